@@ -1,0 +1,123 @@
+//! Builds a project into a component.
+
+use std::io::ErrorKind;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+
+const TARGET: &str = "wasm32-wasip2";
+
+/// Builds the project in `dir` for release, and gives the component's path.
+///
+/// The compiler's output goes to stderr.
+pub fn build(dir: &Path) -> Result<PathBuf> {
+    let manifest = dir.join("Cargo.toml");
+    // Left to itself, Cargo would look in the parent folders and build whatever it found.
+    ensure!(
+        manifest.is_file(),
+        "there is no Cargo.toml in {}; give a handler project's folder, or make one with `jobcell new NAME`",
+        dir.display()
+    );
+    ensure!(
+        !lacks_target(dir),
+        "Rust's {TARGET} target is not installed; run `rustup target add {TARGET}`"
+    );
+
+    let mut cargo = Command::new("cargo");
+    // Run from inside the project, so that its rust-toolchain.toml and .cargo/config.toml apply.
+    cargo
+        .current_dir(dir)
+        .args(["build", "--release", "--target", TARGET])
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit());
+    // A relative path was meant from here, not from there.
+    if let Some(Ok(target_dir)) = env::var_os("CARGO_TARGET_DIR").map(path::absolute) {
+        cargo.env("CARGO_TARGET_DIR", target_dir);
+    }
+    let output = match cargo.output() {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            bail!("cargo is not on PATH; install Rust from https://rustup.rs")
+        }
+        output => output.context("cannot run cargo")?,
+    };
+    ensure!(
+        output.status.success(),
+        "cannot build {}; cargo's errors are above",
+        dir.display()
+    );
+
+    let messages = String::from_utf8_lossy(&output.stdout);
+    component(&messages, &manifest).with_context(|| {
+        format!(
+            "the build made no component; add `crate-type = [\"cdylib\"]` under `[lib]` in {}",
+            manifest.display()
+        )
+    })
+}
+
+/// Asks rustc, since not every Rust comes from rustup. When in doubt, the build gets to try.
+fn lacks_target(dir: &Path) -> bool {
+    let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .current_dir(dir)
+        .args(["--print", "target-libdir", "--target", TARGET])
+        .output();
+    output.is_ok_and(|output| {
+        let libdir = String::from_utf8_lossy(&output.stdout);
+        output.status.success() && !Path::new(libdir.trim_end()).exists()
+    })
+}
+
+/// The part of Cargo's `compiler-artifact` message that we need.
+#[derive(Deserialize)]
+struct Artifact {
+    manifest_path: PathBuf,
+    target: Target,
+    filenames: Vec<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    crate_types: Vec<String>,
+}
+
+/// Finds the project's own library among all that was built: a dependency may be a cdylib too.
+fn component(messages: &str, manifest: &Path) -> Option<PathBuf> {
+    let manifest = fs::canonicalize(manifest).ok()?;
+    messages
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Artifact>(line).ok())
+        .filter(|artifact| artifact.target.crate_types.iter().any(|t| t == "cdylib"))
+        .filter(|artifact| fs::canonicalize(&artifact.manifest_path).is_ok_and(|m| m == manifest))
+        .flat_map(|artifact| artifact.filenames)
+        .find(|file| file.extension().is_some_and(|ext| ext == "wasm"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+    use tempfile::NamedTempFile;
+
+    fn artifact(manifest: &Path, crate_type: &str, file: &str) -> String {
+        let target = json!({"crate_types": [crate_type]});
+        json!({"manifest_path": manifest, "target": target, "filenames": [file]}).to_string()
+    }
+
+    #[test]
+    fn only_the_projects_own_cdylib_is_the_component() -> Result<()> {
+        let (ours, theirs) = (NamedTempFile::new()?, NamedTempFile::new()?);
+        let messages = [
+            json!({"reason": "build-script-executed"}).to_string(),
+            artifact(theirs.path(), "cdylib", "dependency.wasm"),
+            artifact(ours.path(), "bin", "tool.wasm"),
+            artifact(ours.path(), "cdylib", "handler.wasm"),
+        ];
+        let find = |messages: &[String]| component(&messages.join("\n"), ours.path());
+        assert_eq!(find(&messages), Some("handler.wasm".into()));
+        assert_eq!(find(&messages[..3]), None);
+        Ok(())
+    }
+}
