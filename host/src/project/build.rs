@@ -21,10 +21,7 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
         "there is no Cargo.toml in {}; give a handler project's folder, or make one with `jobcell new NAME`",
         dir.display()
     );
-    ensure!(
-        !lacks_target(dir),
-        "Rust's {TARGET} target is not installed; run `rustup target add {TARGET}`"
-    );
+    ensure!(!lacks_target(dir), "Rust's {TARGET} target is not installed; run `rustup target add {TARGET}`");
 
     let mut cargo = Command::new("cargo");
     // Run from inside the project, so that its rust-toolchain.toml and .cargo/config.toml apply.
@@ -43,18 +40,11 @@ pub fn build(dir: &Path) -> Result<PathBuf> {
         }
         output => output.context("cannot run cargo")?,
     };
-    ensure!(
-        output.status.success(),
-        "cannot build {}; cargo's errors are above",
-        dir.display()
-    );
+    ensure!(output.status.success(), "cannot build {}; cargo's errors are above", dir.display());
 
     let messages = String::from_utf8_lossy(&output.stdout);
     component(&messages, &manifest).with_context(|| {
-        format!(
-            "the build made no component; add `crate-type = [\"cdylib\"]` under `[lib]` in {}",
-            manifest.display()
-        )
+        format!("the build made no component; add `crate-type = [\"cdylib\"]` under `[lib]` in {}", manifest.display())
     })
 }
 

@@ -44,10 +44,7 @@ pub fn create(dir: &Path, language: Language) -> Result<()> {
     check_handler_name(&name)?;
     let is_empty = || fs::read_dir(dir).is_ok_and(|mut entries| entries.next().is_none());
     if dir.exists() && !is_empty() {
-        bail!(
-            "{} already exists and is not an empty folder; choose another name",
-            dir.display()
-        );
+        bail!("{} already exists and is not an empty folder; choose another name", dir.display());
     }
 
     let (project, sdk_dir, sdk) = match language {
@@ -77,11 +74,7 @@ fn folder_name(dir: &Path) -> Result<String> {
 /// The handler's name, bent where Cargo would refuse it or warn.
 fn package_name(handler: &str) -> String {
     let name = handler.to_lowercase().replace('.', "-");
-    if name.starts_with(char::is_alphabetic) && name != RUST_SDK_DIR {
-        name
-    } else {
-        format!("handler-{name}")
-    }
+    if name.starts_with(char::is_alphabetic) && name != RUST_SDK_DIR { name } else { format!("handler-{name}") }
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

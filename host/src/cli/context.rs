@@ -1,0 +1,127 @@
+//! The flags that every command takes, and what they lead to.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::logging::LogFormat;
+use super::{output, wrong_call};
+use crate::config::OperatorFile;
+use crate::project::DevServer;
+use crate::store::{Address, Queue, Redis, Registry};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Common options")]
+pub struct GlobalFlags {
+    /// Where Redis is [default: redis://127.0.0.1:6379]
+    #[arg(long, global = true, env = "JOBCELL_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    redis: Option<String>,
+    /// The prefix of the queue's keys [default: quiote_queue]
+    #[arg(long, global = true, env = "JOBCELL_QUEUE", value_delimiter = ',', value_name = "PREFIX")]
+    queue: Vec<String>,
+    /// The set of handlers to use, such as staging [default: jobcell]
+    #[arg(long, global = true, env = "JOBCELL_NAMESPACE", value_name = "NAME")]
+    namespace: Option<String>,
+    /// The operator's settings and grants [default: jobcell.toml, if there is one]
+    #[arg(long, global = true, env = "JOBCELL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Report in JSON: one object, or one a line for a list
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// The least severe log lines to show: error, warn, info or debug
+    #[arg(long, global = true, env = "JOBCELL_LOG", default_value = "info", value_name = "LEVEL")]
+    pub log_level: tracing::Level,
+    /// How log lines look
+    #[arg(long, global = true, env = "JOBCELL_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    pub log_format: LogFormat,
+}
+
+pub struct Context {
+    flags: GlobalFlags,
+    file: OnceCell<OperatorFile>,
+    redis: OnceCell<Redis>,
+}
+
+impl Context {
+    pub fn new(flags: GlobalFlags) -> Self {
+        Self { flags, file: OnceCell::new(), redis: OnceCell::new() }
+    }
+
+    pub fn json(&self) -> bool {
+        self.flags.json
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise calls `text`.
+    pub fn report(&self, value: &impl serde::Serialize, text: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.json() { output::json(value) } else { text() }
+    }
+
+    pub fn config_path(&self) -> PathBuf {
+        self.flags.config.clone().unwrap_or_else(|| OperatorFile::FILE_NAME.into())
+    }
+
+    pub fn file(&self) -> Result<&OperatorFile> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let path = self.config_path();
+        let file = if self.flags.config.is_some() || path.exists() {
+            OperatorFile::read(&path)?
+        } else {
+            OperatorFile::default()
+        };
+        Ok(self.file.get_or_init(|| file))
+    }
+
+    fn address(&self) -> Result<Address> {
+        if let Some(url) = &self.flags.redis {
+            return url.parse().map_err(wrong_call);
+        }
+        if let Some(url) = DevServer::find(&std::env::current_dir()?) {
+            output::note("using the Redis of `jobcell dev`");
+            return url.parse();
+        }
+        self.file()?.redis.as_deref().unwrap_or(Address::DEFAULT).parse()
+    }
+
+    /// Makes every later call use `redis`.
+    pub fn use_redis(&self, redis: Redis) -> &Redis {
+        self.redis.get_or_init(|| redis)
+    }
+
+    pub async fn redis(&self) -> Result<&Redis> {
+        match self.redis.get() {
+            Some(redis) => Ok(redis),
+            None => Ok(self.use_redis(Redis::connect_to(self.address()?).await?)),
+        }
+    }
+
+    pub async fn registry(&self) -> Result<Registry> {
+        let namespace = self.flags.namespace.as_ref().or(self.file()?.namespace.as_ref());
+        Registry::new(self.redis().await?, namespace.map_or(Registry::DEFAULT_NAMESPACE, String::as_str))
+    }
+
+    pub fn prefixes(&self) -> Result<Vec<String>> {
+        let given = [&self.flags.queue, &self.file()?.queues].into_iter().find(|given| !given.is_empty());
+        Ok(given.cloned().unwrap_or_else(|| vec![Queue::DEFAULT_PREFIX.to_owned()]))
+    }
+
+    pub async fn queues(&self) -> Result<Vec<Queue>> {
+        let mut queues = Vec::new();
+        for prefix in self.prefixes()? {
+            queues.push(Queue::open(self.redis().await?, &prefix).await?);
+        }
+        Ok(queues)
+    }
+
+    /// The queue of a command that takes one.
+    pub async fn queue(&self) -> Result<Queue> {
+        let prefixes = self.prefixes()?;
+        ensure!(
+            prefixes.len() == 1,
+            wrong_call(format!("this command takes one queue; choose among {} with --queue", prefixes.join(", ")))
+        );
+        Ok(self.queues().await?.remove(0))
+    }
+}

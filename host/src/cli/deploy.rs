@@ -1,0 +1,60 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Context;
+use super::manifest_flags::ManifestFlags;
+use super::output::{note, say, spinner};
+use crate::job::Pattern;
+use crate::ops::deploy::{Options, deploy};
+use crate::ops::handlers::Switched;
+use crate::project::Source;
+use crate::text::{OneLine, plural};
+
+/// Build a handler and switch every worker to it, with no restart
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  jobcell deploy\n  jobcell deploy mailer.wasm --class 'App\\Jobs\\SendEmail' --timeout 2m"
+)]
+pub struct Args {
+    /// A handler's folder, or a component
+    #[arg(value_name = "FILE|DIR", default_value = ".")]
+    source: PathBuf,
+    /// A class to serve; repeatable, and a trailing * matches a prefix
+    #[arg(long = "class", value_name = "CLASS")]
+    classes: Vec<Pattern>,
+    /// Take classes that another handler serves
+    #[arg(long)]
+    take_over: bool,
+    #[command(flatten)]
+    keys: ManifestFlags,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let source = Source(&self.source);
+        let manifest = self.keys.apply(&source.manifest()?, &self.classes)?;
+        if self.source.is_dir() {
+            // Before a build that may be long. For a file, its not being a component is the better message.
+            manifest.check()?;
+        }
+        let wasm = source.component().await?;
+        let (registry, options) = (context.registry().await?, Options { take_over: self.take_over });
+        let spinner = spinner();
+        let switched = deploy(&registry, &wasm, manifest, &options, |step| spinner.set_message(step.to_owned())).await;
+        spinner.finish_and_clear();
+        let switched = switched?;
+        report(context, &switched, &format!("deployed {} version {}", switched.handler, switched.version))
+    }
+}
+
+/// Says what changed, and how many workers have followed.
+pub fn report(context: &Context, switched: &Switched, what: &str) -> Result<()> {
+    for refusal in &switched.refusals {
+        note(format_args!("warning: not served by {}", OneLine(refusal)));
+    }
+    context.report(switched, || match switched.workers {
+        0 => say(format_args!("{what}; no worker is running, so this takes effect when one starts")),
+        workers => say(format_args!("{what} on {}", plural(workers, "worker"))),
+    })
+}

@@ -1,0 +1,64 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Context, signals, work};
+use crate::config::OperatorFile;
+use crate::ops::deploy::{Options, deploy};
+use crate::project::{DevServer, Saves, Source};
+use crate::store::Registry;
+use crate::text::Lines;
+use crate::worker::{self, Shutdown};
+
+/// Start a private Redis and a worker, and redeploy the handler on every save
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  jobcell dev    # and in the same folder: jobcell push greet '{\"name\":\"Ada\"}' --wait"
+)]
+pub struct Args {
+    /// The handler's folder
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        Source(&self.dir).manifest()?;
+        let shutdown = signals::shutdown()?;
+        let server = DevServer::start(&self.dir).await?;
+        context.use_redis(server.redis.clone());
+        tracing::info!("Redis is at {}; commands run in this project use it", server.url);
+        let ended = self.serve(context, shutdown).await;
+        server.stop().await?;
+        ended
+    }
+
+    async fn serve(&self, context: &Context, shutdown: Shutdown) -> Result<()> {
+        let mut options = work::Args::default().options(context)?;
+        options.grace = Duration::from_secs(2);
+        if !options.grants_file.exists() {
+            options.grants_file = self.dir.join(OperatorFile::FILE_NAME);
+        }
+        let registry = context.registry().await?;
+        tokio::select! {
+            ended = worker::run(registry.clone(), context.queues().await?, options, shutdown) => ended,
+            ended = redeploy_on_save(&registry, &self.dir) => ended,
+        }
+    }
+}
+
+async fn redeploy_on_save(registry: &Registry, dir: &Path) -> Result<()> {
+    let mut saves = Saves::watch(dir)?;
+    loop {
+        let source = Source(dir);
+        let options = Options { take_over: true };
+        let deployed =
+            async { deploy(registry, &source.component().await?, source.manifest()?, &options, |_| {}).await };
+        match deployed.await {
+            Ok(deployed) => tracing::info!("deployed {} version {}", deployed.handler, deployed.version),
+            Err(error) => tracing::error!("not deployed; save to try again: {}", Lines(&format!("{error:#}"))),
+        }
+        saves.next().await;
+    }
+}

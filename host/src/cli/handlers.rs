@@ -1,0 +1,98 @@
+use anyhow::Result;
+use serde_json::json;
+
+use super::output::{self, note, say, table};
+use super::{Context, deploy};
+use crate::job::Pattern;
+use crate::ops::handlers;
+use crate::store::Registry;
+use crate::store::registry::Record;
+use crate::text::{Lines, ago};
+
+/// See and remove deployed handlers
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  jobcell handlers list")]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the handlers
+    #[command(after_help = "Example:\n  jobcell handlers list --json")]
+    List,
+    /// Show a handler's settings and kept versions
+    #[command(after_help = "Example:\n  jobcell handlers show mailer")]
+    Show {
+        /// The handler
+        name: String,
+    },
+    /// Remove a handler and all its versions; its jobs are held until another serves them
+    #[command(after_help = "Example:\n  jobcell handlers remove mailer")]
+    Remove {
+        /// The handler
+        name: String,
+    },
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let registry = context.registry().await?;
+        match self.action.unwrap_or(Action::List) {
+            Action::List => list(context, &registry).await,
+            Action::Show { name } => show(context, &registry, &name).await,
+            Action::Remove { name } => {
+                deploy::report(context, &handlers::remove(&registry, &name).await?, &format!("removed {name}"))
+            }
+        }
+    }
+}
+
+fn summary(name: &str, record: &Record) -> serde_json::Value {
+    let current = record.current();
+    json!({
+        "name": name,
+        "version": current.number,
+        "classes": current.manifest.classes,
+        "digest": current.digest,
+        "deployed_at": current.deployed_at,
+    })
+}
+
+async fn list(context: &Context, registry: &Registry) -> Result<()> {
+    let (handlers, now) = (registry.snapshot().await?.handlers, registry.redis().now());
+    if context.json() {
+        return handlers.iter().try_for_each(|(name, record)| output::json(&summary(name, record)));
+    }
+    if handlers.is_empty() {
+        note("no handler is deployed; make one with `jobcell new`");
+        return Ok(());
+    }
+    let rows = handlers.iter().map(|(name, record)| {
+        let current = record.current();
+        let classes: Vec<_> = current.manifest.classes.iter().map(Pattern::as_str).collect();
+        [name.clone(), current.number.to_string(), ago(current.deployed_at, now), classes.join(", ")]
+    });
+    table(["HANDLER", "VERSION", "DEPLOYED", "CLASSES"], rows)
+}
+
+async fn show(context: &Context, registry: &Registry, name: &str) -> Result<()> {
+    let snapshot = registry.snapshot().await?;
+    let record = snapshot.handler(name)?;
+    let mut whole = summary(name, record);
+    whole["manifest"] = json!(record.current().manifest);
+    whole["versions"] = json!(record.versions);
+    context.report(&whole, || {
+        say(Lines(&toml::to_string(&record.current().manifest)?))?;
+        let rows = record.versions.iter().rev().map(|version| {
+            [
+                format!("{}{}", version.number, if version.number == record.current { " (current)" } else { "" }),
+                ago(version.deployed_at, registry.redis().now()),
+                bytesize::ByteSize(version.size).to_string(),
+                format!("{:.12}", version.digest),
+            ]
+        });
+        table(["VERSION", "DEPLOYED", "SIZE", "DIGEST"], rows)
+    })
+}

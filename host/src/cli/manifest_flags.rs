@@ -1,0 +1,56 @@
+//! The keys of `handler.toml`, as flags that override it.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::config::{Isolation, Manifest, Period, Size};
+use crate::job::Pattern;
+
+#[serde_with::skip_serializing_none]
+#[derive(clap::Args, Serialize)]
+#[command(next_help_heading = "Keys of handler.toml")]
+pub struct ManifestFlags {
+    /// The handler's name [default: that of the file or folder]
+    #[arg(long)]
+    name: Option<String>,
+    /// Wall time for one attempt [default: 60s]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Period>,
+    /// CPU time for one attempt
+    #[arg(long, value_name = "TIME")]
+    cpu: Option<Period>,
+    /// Memory for one job [default: 128MiB]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// Attempts before a job becomes a dead letter [default: 3]
+    #[arg(long, value_name = "N")]
+    max_attempts: Option<u32>,
+    /// The wait between attempts [default: 5s]
+    #[arg(long, value_name = "TIME")]
+    backoff: Option<Period>,
+    /// Double the wait after each attempt, with jitter, up to this
+    #[arg(long, value_name = "TIME")]
+    max_backoff: Option<Period>,
+    /// Whether each job gets a fresh instance [default: job]
+    #[arg(long)]
+    isolation: Option<Isolation>,
+    /// Keep each job's result for this long
+    #[arg(long, value_name = "TIME")]
+    keep_results: Option<Period>,
+    /// Push a job of this class for each dead letter
+    #[arg(long, value_name = "CLASS")]
+    on_failure: Option<String>,
+}
+
+impl ManifestFlags {
+    /// `classes`, if there are any, replace the manifest's.
+    pub fn apply(&self, manifest: &Manifest, classes: &[Pattern]) -> Result<Manifest> {
+        let mut keys = toml::Table::try_from(manifest)?;
+        keys.extend(toml::Table::try_from(self)?);
+        let mut manifest: Manifest = keys.try_into()?;
+        if !classes.is_empty() {
+            manifest.classes = classes.to_vec();
+        }
+        Ok(manifest)
+    }
+}

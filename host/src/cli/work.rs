@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::{Context, signals, wrong_call};
+use crate::config::{Period, Size};
+use crate::worker::{self, Options};
+
+const MAX_CONCURRENCY: usize = 15_000;
+
+/// Run jobs
+#[derive(clap::Args, Default)]
+#[command(
+    after_help = "Examples:\n  jobcell work\n  jobcell work --redis redis://10.0.0.5 --queue mail --concurrency 200"
+)]
+pub struct Args {
+    /// The most jobs in flight; those that compute are also held to the number of cores [default: 1024]
+    #[arg(long, env = "JOBCELL_CONCURRENCY", value_name = "N")]
+    concurrency: Option<usize>,
+    /// Memory for all jobs together [default: three quarters of the cgroup's or the machine's]
+    #[arg(long, env = "JOBCELL_MEMORY_BUDGET", value_name = "SIZE")]
+    memory_budget: Option<Size>,
+    /// How long a silent worker keeps its jobs [default: 10s]
+    #[arg(long, env = "JOBCELL_LEASE", value_name = "TIME")]
+    lease: Option<Period>,
+    /// How long running jobs get to finish after a signal to stop [default: 25s]
+    #[arg(long, env = "JOBCELL_GRACE", value_name = "TIME")]
+    grace: Option<Period>,
+    /// Exit after this many attempts
+    #[arg(long, value_name = "N")]
+    max_jobs: Option<u64>,
+    /// Exit once nothing is ready or running
+    #[arg(long)]
+    stop_when_empty: bool,
+}
+
+impl Args {
+    pub async fn run(self, context: &Context) -> Result<()> {
+        let (options, shutdown) = (self.options(context)?, signals::shutdown()?);
+        worker::run(context.registry().await?, context.queues().await?, options, shutdown).await
+    }
+
+    pub fn options(self, context: &Context) -> Result<Options> {
+        let (file, usual) = (context.file()?, Options::default());
+        let options = Options {
+            concurrency: self.concurrency.or(file.concurrency).unwrap_or(usual.concurrency),
+            memory_budget: self.memory_budget.or(file.memory_budget).map_or(usual.memory_budget, |size| size.0),
+            lease: self.lease.or(file.lease).map_or(usual.lease, |period| period.0),
+            grace: self.grace.or(file.grace).map_or(usual.grace, |period| period.0),
+            max_jobs: self.max_jobs,
+            stop_when_empty: self.stop_when_empty,
+            grants_file: context.config_path(),
+        };
+        ensure!(
+            (1..=MAX_CONCURRENCY).contains(&options.concurrency),
+            wrong_call(format!("concurrency must be from 1 to {MAX_CONCURRENCY}"))
+        );
+        ensure!(
+            (Duration::from_millis(500)..=Duration::from_hours(1)).contains(&options.lease),
+            wrong_call("the lease must be from 500ms to 1h; the usual one is 10s")
+        );
+        ensure!(options.memory_budget >= 16 << 20, wrong_call("the memory budget must be at least 16MiB"));
+        Ok(options)
+    }
+}

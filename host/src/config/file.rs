@@ -1,0 +1,42 @@
+//! Reads a TOML file, with errors that name the line and the fix.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
+
+use crate::text::{OneLine, nearest};
+
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => anyhow!("it is not UTF-8 text; save it as UTF-8"),
+        _ => error.into(),
+    });
+    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+    parse(&text).with_context(|| path.display().to_string())
+}
+
+/// The line itself is not quoted, since it may hold a password.
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        anyhow!("line {line}: {}", OneLine(&explain(error.message())))
+    })
+}
+
+fn explain(message: &str) -> String {
+    if message.starts_with("unknown field") {
+        // serde's message quotes the wrong key first, and then each right one.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let wrong = quoted.next().unwrap_or_default();
+        return match nearest(wrong, quoted) {
+            Some(right) => format!("unknown key `{wrong}`; did you mean `{right}`?"),
+            None => message.replacen("field", "key", 1),
+        };
+    }
+    if message.contains("escape") || message.contains("unicode value") {
+        return format!(r"{message}; put text with backslashes in single quotes, as in 'App\Jobs\SendEmail'");
+    }
+    message.to_owned()
+}

@@ -1,0 +1,147 @@
+//! `handler.toml`: what a handler asks for.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{Period, Size, file};
+use crate::job::{Action, Backoff, Kind, Pattern, Policy, check_class};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    /// A fresh instance for every job
+    #[default]
+    Job,
+    /// Instances are reused among the handler's own jobs
+    Handler,
+}
+
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    pub name: String,
+    pub classes: Vec<Pattern>,
+    pub timeout: Option<Period>,
+    pub cpu: Option<Period>,
+    pub memory: Option<Size>,
+    pub max_attempts: Option<u32>,
+    pub backoff: Option<Period>,
+    pub max_backoff: Option<Period>,
+    pub keep_results: Option<Period>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub on: BTreeMap<Kind, Action>,
+    pub on_failure: Option<String>,
+    pub isolation: Isolation,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub class: BTreeMap<Pattern, ClassPolicy>,
+}
+
+/// The keys that a `[class.…]` table may set apart from the rest of its handler.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ClassPolicy {
+    pub timeout: Option<Period>,
+    pub cpu: Option<Period>,
+    pub memory: Option<Size>,
+    pub max_attempts: Option<u32>,
+    pub backoff: Option<Period>,
+    pub max_backoff: Option<Period>,
+    pub keep_results: Option<Period>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub on: BTreeMap<Kind, Action>,
+    pub on_failure: Option<String>,
+}
+
+pub fn check_handler_name(name: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    ensure!(
+        name.len() <= 64 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(allowed),
+        "{name:?} cannot name a handler; use up to 64 letters, digits, `-`, `_` and `.`, starting with a letter or digit"
+    );
+    Ok(())
+}
+
+impl Manifest {
+    pub const FILE_NAME: &str = "handler.toml";
+
+    pub fn read(path: &Path) -> Result<Self> {
+        file::read(path)
+    }
+
+    /// Refuses what could never work, whatever is granted.
+    pub fn check(&self) -> Result<()> {
+        check_handler_name(&self.name)?;
+        ensure!(
+            !self.classes.is_empty(),
+            "handler `{}` serves no class; pass --class, or set `classes` in handler.toml",
+            self.name
+        );
+        check_policy(&self.policy(&ClassPolicy::default(), &Policy::default()))?;
+        for (class, own) in &self.class {
+            ensure!(self.serves(class), "[class.'{class}'] is not among `classes`; add it there");
+            check_policy(&self.policy(own, &Policy::default())).with_context(|| format!("[class.'{class}']"))?;
+        }
+        Ok(())
+    }
+
+    pub fn serves(&self, class: &Pattern) -> bool {
+        self.classes.iter().any(|served| served.covers(class))
+    }
+
+    /// The policy for a class with `own` keys, with `defaults` for whatever nothing sets.
+    pub fn policy(&self, own: &ClassPolicy, defaults: &Policy) -> Policy {
+        let period = |own: Option<Period>, shared: Option<Period>| own.or(shared).map(|period| period.0);
+        let first = period(own.backoff, self.backoff).unwrap_or(defaults.backoff.after(1, 0.0));
+        Policy {
+            timeout: period(own.timeout, self.timeout).unwrap_or(defaults.timeout),
+            cpu: period(own.cpu, self.cpu).or(defaults.cpu),
+            memory: own.memory.or(self.memory).map_or(defaults.memory, |size| size.0),
+            max_attempts: own.max_attempts.or(self.max_attempts).unwrap_or(defaults.max_attempts),
+            backoff: period(own.max_backoff, self.max_backoff)
+                .map_or(Backoff::Fixed(first), |max| Backoff::Exponential { first, max }),
+            keep_results: period(own.keep_results, self.keep_results),
+            on: self.on.iter().chain(&own.on).map(|(&kind, &action)| (kind, action)).collect(),
+            on_failure: own.on_failure.clone().or_else(|| self.on_failure.clone()),
+            ..*defaults
+        }
+    }
+}
+
+fn check_policy(policy: &Policy) -> Result<()> {
+    ensure!(!policy.timeout.is_zero(), "`timeout` is zero, so no job could run; try \"60s\"");
+    ensure!(policy.cpu.is_none_or(|cpu| !cpu.is_zero()), "`cpu` is zero, so no job could run; leave it out");
+    ensure!(policy.memory >= 64 << 10, "`memory` is less than one 64KiB page; try \"128MiB\"");
+    ensure!(policy.max_attempts > 0, "`max_attempts` is 0; use 1 for a job that is never retried");
+    if let Backoff::Exponential { first, max } = policy.backoff {
+        ensure!(first <= max, "`max_backoff` is shorter than `backoff`, the first wait; raise it");
+    }
+    for kind in [Kind::Malformed, Kind::Crashed] {
+        ensure!(!policy.on.contains_key(&kind), "`on` cannot change `{kind}`, which no handler sees; remove it");
+    }
+    policy.on_failure.as_deref().map_or(Ok(()), check_class).context("`on_failure`")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fault(text: &str) -> String {
+        format!("{:#}", file::parse::<Manifest>(text).and_then(|manifest| manifest.check()).unwrap_err())
+    }
+
+    #[test]
+    fn mistakes_name_their_line_and_fix() {
+        assert_eq!(fault("name = 'a'\ntimout = '1s'"), "line 2: unknown key `timout`; did you mean `timeout`?");
+        assert!(fault("timeout = 60").contains("such as \"30s\""));
+        assert!(fault(r#"classes = ["App\Jobs\X"]"#).contains("single quotes"));
+        assert!(fault("name = 'a'").contains("--class"));
+        assert!(fault("name = 'a'\nclasses = ['x']\n[class.y]").contains("not among `classes`"));
+    }
+}

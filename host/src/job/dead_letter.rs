@@ -1,0 +1,68 @@
+//! The record of a job that was given up.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Entry, Failure, Kind};
+use crate::text::clip;
+
+/// The job's entry is stored beside this, so that listing letters never reads large params.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    pub uid: String,
+    /// `None` if the entry could not be read.
+    pub job_class: Option<String>,
+    /// The last one included.
+    pub attempts: u32,
+    pub kind: Kind,
+    pub message: String,
+    pub backtrace: String,
+    pub output: String,
+    pub handler: Option<String>,
+    pub version: Option<u32>,
+    pub failed_at: Timestamp,
+}
+
+impl DeadLetter {
+    pub fn new(uid: String, failure: Failure, now: Timestamp) -> Self {
+        let Failure { kind, message, backtrace, output, .. } = failure;
+        Self {
+            uid,
+            job_class: None,
+            attempts: 0,
+            kind,
+            message,
+            backtrace,
+            output,
+            handler: None,
+            version: None,
+            failed_at: now,
+        }
+    }
+
+    pub fn of(entry: &Entry, attempts: u32, failure: Failure, now: Timestamp) -> Self {
+        Self { job_class: Some(entry.class.clone()), attempts, ..Self::new(entry.uid.clone(), failure, now) }
+    }
+
+    /// What letters with a common cause share: class, kind, and the message less its ids and numbers.
+    pub fn cause(&self) -> String {
+        let first_line = clip(self.message.lines().next().unwrap_or_default(), 160);
+        let words: Vec<&str> = first_line
+            .split_whitespace()
+            .map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word })
+            .collect();
+        format!("{}\t{}\t{}", self.job_class.as_deref().unwrap_or_default(), self.kind, words.join(" "))
+    }
+
+    /// The letter as users see it, with the params of `entry` in it.
+    pub fn with_params<'a>(&'a self, entry: Option<&'a Entry>) -> impl Serialize + 'a {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            letter: &'a DeadLetter,
+            params: Option<&'a RawValue>,
+        }
+        Whole { letter: self, params: entry.and_then(|entry| serde_json::from_str(entry.params()).ok()) }
+    }
+}

@@ -1,0 +1,62 @@
+//! What a held job waits for.
+
+use std::fmt;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Gate {
+    /// A handler for this class.
+    Class(String),
+    /// Its turn with this handler.
+    Handler(String),
+    /// A place to run apart from others that were there when workers died.
+    Suspects,
+}
+
+/// The lanes of one gate take turns.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lane {
+    pub gate: Gate,
+    pub key: String,
+}
+
+impl From<Gate> for Lane {
+    fn from(gate: Gate) -> Self {
+        Self { gate, key: String::new() }
+    }
+}
+
+impl Gate {
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Class(class) => format!("no handler serves {class}"),
+            Self::Handler(name) => format!("waiting for a turn with handler {name}"),
+            Self::Suspects => "running apart after a worker died".to_owned(),
+        }
+    }
+}
+
+/// The gate's name in Redis.
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Class(class) => write!(f, "class:{class}"),
+            Self::Handler(name) => write!(f, "handler:{name}"),
+            Self::Suspects => f.write_str("suspects"),
+        }
+    }
+}
+
+impl std::str::FromStr for Gate {
+    type Err = anyhow::Error;
+
+    fn from_str(name: &str) -> anyhow::Result<Self> {
+        match name.split_once(':') {
+            Some(("class", class)) => Ok(Self::Class(class.to_owned())),
+            Some(("handler", name)) => Ok(Self::Handler(name.to_owned())),
+            _ if name == "suspects" => Ok(Self::Suspects),
+            _ => anyhow::bail!("{name:?} is not a gate"),
+        }
+    }
+}
+
+crate::text::serde_as_text!(Gate, "a gate");

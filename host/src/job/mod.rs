@@ -1,0 +1,19 @@
+//! What a job is and what becomes of it. Nothing here does I/O.
+
+mod class;
+mod dead_letter;
+mod entry;
+mod gate;
+mod new_job;
+mod outcome;
+mod policy;
+mod settlement;
+
+pub use class::{Pattern, Routes, check_class, normal_class};
+pub use dead_letter::DeadLetter;
+pub use entry::{Entry, MAX_ENTRY_BYTES, Malformed, Marks, random_uid};
+pub use gate::{Gate, Lane};
+pub use new_job::{Due, NewJob};
+pub use outcome::{Failure, JobResult, Kind, Outcome, Usage, Verdict};
+pub use policy::{Action, Backoff, Policy};
+pub use settlement::{Effects, End, Ran, Settlement};

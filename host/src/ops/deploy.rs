@@ -1,0 +1,78 @@
+//! Deploying: check, have every worker prepare, commit, and wait for them to switch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+use super::handlers::{Switched, change, claim_classes, poll_pause};
+use crate::config::{Digest, Manifest};
+use crate::sandbox::Sandbox;
+use crate::store::Registry;
+use crate::store::registry::{Proposal, Record, Snapshot, Version};
+use crate::text::OneLine;
+
+/// A compile may take five minutes, and may have to wait for another.
+const PREPARE_WITHIN: Duration = Duration::from_mins(11);
+
+#[derive(Default)]
+pub struct Options {
+    /// Allows taking classes that another handler serves.
+    pub take_over: bool,
+}
+
+/// `step` is told what is being waited for.
+pub async fn deploy(
+    registry: &Registry,
+    wasm: &[u8],
+    manifest: Manifest,
+    options: &Options,
+    step: impl Fn(&str),
+) -> Result<Switched> {
+    manifest.check()?;
+    let name = manifest.name.clone();
+    let (digest, size, deployed_at) = (Digest::of(wasm), wasm.len() as u64, registry.redis().now());
+    let version = Version { number: 0, digest, size, deployed_at, manifest, replaced: None };
+    let edit = |snapshot: &mut Snapshot| {
+        let mut record = snapshot.handlers.get(&name).map(|record| Record::clone(record)).unwrap_or_default();
+        claim_classes(snapshot, &mut record, &version.manifest, options.take_over)?;
+        record.current = record.add(version.clone());
+        let number = record.current;
+        snapshot.handlers.insert(name.clone(), Arc::new(record));
+        Ok(number)
+    };
+    edit(&mut registry.snapshot().await?)?;
+
+    step("compiling");
+    Sandbox::single()?.load(&version.digest, async { Ok(wasm.to_vec()) }).await?;
+    step("uploading");
+    registry.upload(&version.digest, wasm).await?;
+    step("waiting for workers to prepare");
+    let expires = (registry.redis().now() + PREPARE_WITHIN).as_millisecond();
+    let proposal = Proposal { id: crate::job::random_uid(), version: version.clone(), expires };
+    registry.propose(&proposal).await?;
+    let agreed = await_votes(registry, &proposal).await;
+    registry.withdraw(&proposal).await?;
+    agreed.context("nothing was deployed")?;
+    step("waiting for workers to switch");
+    change(registry, &name, edit).await
+}
+
+async fn await_votes(registry: &Registry, proposal: &Proposal) -> Result<()> {
+    let began = std::time::Instant::now();
+    loop {
+        let (workers, votes) = (registry.workers().await?, registry.votes(proposal).await?);
+        for worker in &workers {
+            if let Some(Some(objection)) = votes.get(&worker.id) {
+                bail!("the worker {worker} cannot prepare it: {}", OneLine(objection));
+            }
+        }
+        match workers.iter().find(|worker| !votes.contains_key(&worker.id)) {
+            None => return Ok(()),
+            Some(silent) if began.elapsed() > PREPARE_WITHIN => {
+                bail!("the worker {silent} did not answer; see its log")
+            }
+            Some(_) => poll_pause(began).await,
+        }
+    }
+}

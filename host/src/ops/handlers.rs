@@ -1,0 +1,120 @@
+//! Changes to what the fleet runs, each of which returns only once every live worker has followed it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+
+use crate::config::Manifest;
+use crate::store::Registry;
+use crate::store::registry::{Record, Snapshot};
+
+const SWITCH_WITHIN: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Serialize)]
+pub struct Switched {
+    pub handler: String,
+    pub version: u32,
+    /// How many live workers have followed the change.
+    pub workers: usize,
+    /// Why some of them do not serve the handler.
+    pub refusals: Vec<String>,
+}
+
+/// Goes back to `to`, or to the version that the current one replaced.
+pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_over: bool) -> Result<Switched> {
+    change(registry, name, |snapshot| {
+        let mut record = Record::clone(snapshot.handler(name)?);
+        let kept = || record.versions.iter().map(|version| version.number.to_string()).collect::<Vec<_>>().join(", ");
+        let target = match to {
+            Some(number) => {
+                record.version(number).with_context(|| format!("`{name}` has no version {number}; it has {}", kept()))
+            }
+            None => record
+                .previous()
+                .with_context(|| format!("`{name}` has no version before {}; it has {}", record.current, kept())),
+        }?
+        .clone();
+        claim_classes(snapshot, &mut record, &target.manifest, take_over)?;
+        record.current = target.number;
+        snapshot.handlers.insert(name.to_owned(), Arc::new(record));
+        Ok(target.number)
+    })
+    .await
+}
+
+/// Removes a handler with all its versions. Its jobs are held until another serves their class.
+pub async fn remove(registry: &Registry, name: &str) -> Result<Switched> {
+    change(registry, name, |snapshot| {
+        let version = snapshot.handler(name)?.current;
+        snapshot.handlers.remove(name);
+        Ok(version)
+    })
+    .await
+}
+
+/// Checks that `manifest` takes no class from another handler unless `take_over` allows it.
+pub(super) fn claim_classes(
+    snapshot: &Snapshot,
+    record: &mut Record,
+    manifest: &Manifest,
+    take_over: bool,
+) -> Result<()> {
+    if take_over {
+        record.precedence = snapshot.handlers.values().map(|other| other.precedence + 1).max().unwrap_or(0);
+        return Ok(());
+    }
+    let had = record.version(record.current).map_or(&[][..], |version| &version.manifest.classes);
+    for class in manifest.classes.iter().filter(|class| !had.contains(class)) {
+        let covering = snapshot.claims().filter(|(theirs, _)| theirs.covers(class));
+        if let Some((_, owner)) = covering.max_by_key(|(theirs, _)| theirs.rank()) {
+            ensure!(owner == manifest.name, "handler `{owner}` already serves {class}; pass --take-over to take it");
+        }
+    }
+    Ok(())
+}
+
+/// Commits what `edit` does to the registry. `edit` returns the version to report, and runs again
+/// if someone else commits first.
+pub(super) async fn change(
+    registry: &Registry,
+    name: &str,
+    edit: impl Fn(&mut Snapshot) -> Result<u32>,
+) -> Result<Switched> {
+    let mut base = registry.snapshot().await?;
+    let (version, revision) = loop {
+        let mut next = base.clone();
+        let version = edit(&mut next)?;
+        if let Some(revision) = registry.commit(&base, &next).await? {
+            break (version, revision);
+        }
+        let seen = base.revision;
+        registry.catch_up(&mut base).await?;
+        ensure!(base.revision != seen, "the component was deleted while it was being deployed; deploy it again");
+    };
+    let began = Instant::now();
+    loop {
+        let workers = registry.workers().await?;
+        match workers.iter().find(|worker| worker.revision < revision) {
+            None => {
+                let refusals =
+                    workers.iter().filter_map(|worker| Some(format!("{worker}: {}", worker.refusals.get(name)?)));
+                return Ok(Switched {
+                    handler: name.to_owned(),
+                    version,
+                    workers: workers.len(),
+                    refusals: refusals.collect(),
+                });
+            }
+            Some(late) if began.elapsed() > SWITCH_WITHIN => {
+                bail!("the change is committed, but the worker {late} has not followed it; see its log")
+            }
+            Some(_) => poll_pause(began).await,
+        }
+    }
+}
+
+pub(super) async fn poll_pause(began: Instant) {
+    tokio::time::sleep((began.elapsed() / 20).min(Duration::from_millis(200))).await;
+}

@@ -1,0 +1,6 @@
+//! What an operator asks for, whatever the interface.
+
+pub mod dead_letters;
+pub mod deploy;
+pub mod handlers;
+pub mod status;

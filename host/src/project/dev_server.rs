@@ -1,0 +1,93 @@
+//! The private Redis of `jobcell dev`, which keeps its data in the project's folder.
+
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+use crate::store::Redis;
+
+const FOLDER: &str = ".jobcell/dev";
+
+pub struct DevServer {
+    pub redis: Redis,
+    pub url: String,
+    child: Child,
+    /// A socket's path may be only about 100 bytes, so it cannot be in the project.
+    _socket_folder: TempDir,
+    /// Held for as long as the URL in this file is good.
+    _url_file: File,
+}
+
+impl DevServer {
+    /// The URL of the server that `dev` is running for the project around `dir`.
+    pub fn find(dir: &Path) -> Option<String> {
+        dir.ancestors().map(|dir| dir.join(FOLDER).join("url")).find_map(|path| {
+            let in_use = File::open(&path).ok()?.try_lock_shared().is_err();
+            in_use.then(|| fs::read_to_string(path).ok()).flatten().filter(|url| !url.is_empty())
+        })
+    }
+
+    pub async fn start(project: &Path) -> Result<Self> {
+        let folder = std::path::absolute(project.join(FOLDER))?;
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let url_file = File::options().create(true).append(true).open(folder.join("url"))?;
+        ensure!(
+            url_file.try_lock().is_ok(),
+            "`jobcell dev` is already running in this project; use that one, or stop it"
+        );
+        url_file.set_len(0)?;
+
+        let socket_folder = tempfile::Builder::new().prefix("jobcell-").tempdir()?;
+        let (socket, log) = (socket_folder.path().join("redis.sock"), folder.join("redis.log"));
+        let mut child = spawn(&folder, &socket, &log)?;
+        let url = format!("unix://{}", socket.display());
+        let redis = loop {
+            if let Ok(redis) = Redis::connect(&url).await
+                && redis.query::<u64>(&redis::cmd("DBSIZE")).await.is_ok()
+            {
+                break redis;
+            }
+            ensure!(child.try_wait()?.is_none(), "Redis did not start; see {}", log.display());
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        };
+        fs::write(folder.join("url"), &url)?;
+        Ok(Self { redis, url, child, _socket_folder: socket_folder, _url_file: url_file })
+    }
+
+    /// Has the server save its data and exit.
+    pub async fn stop(mut self) -> Result<()> {
+        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            kill_process(pid, Signal::TERM)?;
+        }
+        self.child.wait().await?;
+        Ok(())
+    }
+}
+
+fn spawn(folder: &Path, socket: &Path, log: &Path) -> Result<Child> {
+    for program in ["redis-server", "valkey-server"] {
+        let mut command = Command::new(program);
+        command.args(["--port", "0", "--unixsocketperm", "700", "--appendonly", "yes", "--save", ""]);
+        command.arg("--unixsocket").arg(socket).current_dir(folder);
+        command.stdin(Stdio::null()).stdout(File::create(log)?).stderr(Stdio::null()).kill_on_drop(true);
+        // Ctrl-C must not reach the server, which the worker needs until it has stopped.
+        command.process_group(0);
+        #[cfg(target_os = "linux")]
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?));
+        }
+        match command.spawn() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            spawned => return spawned.with_context(|| format!("cannot start {program}")),
+        }
+    }
+    bail!("neither redis-server nor valkey-server is on PATH; install one with your system's package manager")
+}

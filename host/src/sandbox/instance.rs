@@ -1,0 +1,113 @@
+//! One instance of a component, and one call into it.
+
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use wasmtime::{PoolConcurrencyLimitError, Store};
+
+use super::bindings::Handler;
+use super::bindings::exports::jobcell::job::run;
+use super::budget::Charge;
+use super::diagnosis::diagnose;
+use super::limiter::Limiter;
+use super::state::{MAX_RESOURCES, State};
+use super::supervisor::{Meter, SLICE_TICKS, supervise};
+use super::{Code, Sandbox, Turns};
+use crate::job::{Entry, Failure, Kind, Outcome, Policy, Usage, Verdict};
+
+const MAX_RESULT_BYTES: usize = 1 << 20;
+/// What a guest may pass to the host in one call.
+const HOST_CALL_BYTES: usize = 4 << 20;
+
+type Returned = Result<Option<String>, run::Failure>;
+
+pub struct Instance {
+    store: Store<State>,
+    /// `None` until the first job, and again once a trap has left the instance in an unknown state.
+    exports: Option<Handler>,
+}
+
+impl Instance {
+    pub fn new(sandbox: &Sandbox) -> Self {
+        let meter = Arc::new(Meter::new(sandbox.ticker.clone()));
+        let limiter = Limiter { limit: 0, used: 0, charge: Charge::new(sandbox.budget.clone()), meter };
+        let mut store = Store::new(sandbox.linker.engine(), State::new(limiter));
+        store.limiter_async(|state| &mut state.limiter);
+        store.epoch_deadline_callback(|store| Ok(store.data().limiter.meter.on_epoch()));
+        store.set_hostcall_fuel(HOST_CALL_BYTES);
+        store.set_max_component_handles(4 * MAX_RESOURCES);
+        Self { store, exports: None }
+    }
+
+    /// Whether a job under `policy` could run here with at least half of its memory to itself.
+    pub fn is_fit_for(&self, policy: &Policy) -> bool {
+        let limiter = &self.store.data().limiter;
+        self.exports.is_some() && limiter.used <= policy.memory / 2 && !limiter.charge.uses_reserve()
+    }
+
+    pub async fn run(&mut self, code: &Code, entry: &Arc<Entry>, policy: &Policy, turns: &Turns) -> Outcome {
+        let state = self.store.data_mut();
+        state.limiter.limit = policy.memory;
+        state.journal.begin(entry.clone());
+        let meter = state.limiter.meter.clone();
+        let mut usage = Usage::default();
+        let ended = {
+            let guest = pin!(AssertUnwindSafe(self.call(code, entry, policy)).catch_unwind());
+            supervise(guest, &meter, turns, policy, &mut usage).await
+        };
+        let state = self.store.data();
+        usage.peak_memory = state.limiter.used;
+        let output = state.journal.end();
+        let mut verdict = match ended {
+            Ok(Ok(Ok(returned))) => verdict_of(returned),
+            Ok(Ok(Err(error))) if error.is::<PoolConcurrencyLimitError>() => Verdict::Interrupted,
+            Ok(Ok(Err(error))) => Verdict::Failed(Box::new(diagnose(&error, &output))),
+            Ok(Err(_panic)) => Verdict::failed(Kind::Trap, "a call that this job made panicked in the host"),
+            Err(limit) => Verdict::failed(Kind::Timeout, &limit),
+        };
+        if let Verdict::Failed(failure) = &mut verdict {
+            failure.output = output;
+        }
+        Outcome { verdict, usage }
+    }
+
+    async fn call(&mut self, code: &Code, entry: &Entry, policy: &Policy) -> wasmtime::Result<Returned> {
+        // Set before instantiation, since a start function can loop too.
+        self.store.set_epoch_deadline(SLICE_TICKS);
+        let exports = match self.exports.take() {
+            Some(exports) => exports,
+            None => code.0.instantiate_async(&mut self.store).await?,
+        };
+        let job = run::Job {
+            uid: &entry.uid,
+            job_class: &entry.class,
+            params: entry.params(),
+            attempt: entry.attempts.saturating_add(1),
+            max_attempts: policy.max_attempts,
+        };
+        let returned = exports.jobcell_job_run().call_handle(&mut self.store, job).await?;
+        self.exports = Some(exports);
+        Ok(returned)
+    }
+}
+
+fn verdict_of(returned: Returned) -> Verdict {
+    match returned {
+        Ok(Some(result)) if result.len() > MAX_RESULT_BYTES => {
+            Verdict::failed(Kind::Quota, &format!("returned a result of {} bytes; the limit is 1MiB", result.len()))
+        }
+        Ok(result) => match result.map(serde_json::value::RawValue::from_string).transpose() {
+            Ok(result) => Verdict::Done { result, follow_ups: Vec::new() },
+            Err(error) => Verdict::failed(Kind::Discarded, &format!("returned a result that is not JSON: {error}")),
+        },
+        Err(run::Failure::Retry(retry)) => Verdict::Failed(Box::new(Failure {
+            retry_after: retry.after_ms.map(Duration::from_millis),
+            ..Failure::new(Kind::Error, &retry.message)
+        })),
+        Err(run::Failure::Discard(message)) => Verdict::failed(Kind::Discarded, &message),
+        Err(run::Failure::Snooze(millis)) => Verdict::Snoozed(Duration::from_millis(millis)),
+    }
+}

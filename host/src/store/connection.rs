@@ -1,0 +1,166 @@
+//! A connection that times out, and is made anew after any failure that may have spoilt it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use futures_util::{Stream, StreamExt};
+use jiff::Timestamp;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
+use tokio::time::timeout;
+
+use super::Address;
+
+/// Long enough for an 8 MiB entry on a slow link.
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A handle to Redis. Clones share one connection.
+#[derive(Clone)]
+pub struct Redis {
+    server: Arc<Server>,
+    link: Arc<tokio::sync::Mutex<Option<Link>>>,
+    patience: Duration,
+}
+
+struct Server {
+    address: Address,
+    /// What Redis's clock read at a moment on ours.
+    clock: parking_lot::Mutex<(Timestamp, Instant)>,
+}
+
+#[derive(Clone)]
+struct Link {
+    connection: MultiplexedConnection,
+    /// Tells this link from its successors, so a late failure does not drop a good one.
+    made_at: Instant,
+}
+
+impl Redis {
+    pub async fn connect(url: &str) -> Result<Self> {
+        Self::connect_to(url.parse()?).await
+    }
+
+    pub async fn connect_to(address: Address) -> Result<Self> {
+        let clock = parking_lot::Mutex::new((Timestamp::now(), Instant::now()));
+        let redis =
+            Self { server: Arc::new(Server { address, clock }), link: Arc::default(), patience: DEFAULT_PATIENCE };
+        let (seconds, micros): (i64, i32) = redis.query(&cmd("TIME")).await?;
+        redis.set_now(Timestamp::new(seconds, micros * 1000)?);
+        Ok(redis)
+    }
+
+    /// A handle with a connection of its own, for calls that block or must not wait behind others.
+    pub fn apart(&self) -> Self {
+        Self { link: Arc::default(), ..self.clone() }
+    }
+
+    /// Sets how long a call may take.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    pub fn address(&self) -> &Address {
+        &self.server.address
+    }
+
+    /// The time by Redis's clock, from its last reading. Scripts read the clock itself.
+    pub fn now(&self) -> Timestamp {
+        let (reading, read_at) = *self.server.clock.lock();
+        reading + read_at.elapsed()
+    }
+
+    pub(super) fn set_now(&self, now: Timestamp) {
+        *self.server.clock.lock() = (now, Instant::now());
+    }
+
+    pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        let value = self.send(command).await.map_err(|error| self.explain(&error))?;
+        Ok(T::from_redis_value(value)?)
+    }
+
+    /// Reads a whole hash in bounded steps.
+    pub(super) async fn scan_hash<V: FromRedisValue>(&self, key: &str) -> Result<BTreeMap<String, V>> {
+        let (mut all, mut cursor) = (BTreeMap::new(), 0);
+        loop {
+            let (next, page): (u64, Vec<(String, V)>) =
+                self.query(cmd("HSCAN").arg(key).arg(cursor).arg("COUNT").arg(500)).await?;
+            all.extend(page);
+            cursor = next;
+            if cursor == 0 {
+                return Ok(all);
+            }
+        }
+    }
+
+    pub(super) async fn send(&self, command: &Cmd) -> RedisResult<Value> {
+        let Link { mut connection, made_at } = self.patiently(self.link()).await?;
+        let reply = self.patiently(command.query_async(&mut connection)).await;
+        if reply.as_ref().is_err_and(spoils_connection) {
+            self.link.lock().await.take_if(|link| link.made_at == made_at);
+        }
+        reply
+    }
+
+    /// The messages on `channels`, until the connection fails.
+    pub async fn subscribe(&self, channels: &[String]) -> Result<impl Stream<Item = String> + use<>> {
+        let client = self.server.address.client()?;
+        let subscribe = async {
+            let mut subscription = client.get_async_pubsub().await?;
+            subscription.subscribe(channels).await?;
+            Ok(subscription)
+        };
+        let subscription = self.patiently(subscribe).await.map_err(|error| self.explain(&error))?;
+        Ok(subscription.into_on_message().map(|message| String::from_utf8_lossy(message.get_payload_bytes()).into()))
+    }
+
+    async fn link(&self) -> RedisResult<Link> {
+        let mut link = self.link.lock().await;
+        if let Some(link) = &*link {
+            return Ok(link.clone());
+        }
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let client = self.server.address.client().map_err(std::io::Error::other)?;
+        let connection = client.get_multiplexed_async_connection_with_config(&config).await?;
+        Ok(link.insert(Link { connection, made_at: Instant::now() }).clone())
+    }
+
+    async fn patiently<T>(&self, call: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
+        timeout(self.patience, call).await.unwrap_or_else(|_| {
+            let message = format!("no answer within {:?}", self.patience);
+            Err(std::io::Error::new(std::io::ErrorKind::TimedOut, message).into())
+        })
+    }
+
+    pub(super) fn explain(&self, error: &RedisError) -> anyhow::Error {
+        let (address, detail) = (self.address(), error.detail().unwrap_or_default());
+        match error.code() {
+            Some("JOBCELL") => anyhow!("{detail}"),
+            _ if matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
+                || error.kind() == ErrorKind::AuthenticationFailed =>
+            {
+                anyhow!(
+                    "Redis at {address} refused the login; give the user and password as redis://USER:PASSWORD@HOST"
+                )
+            }
+            Some("NOPERM") => anyhow!("Redis at {address} says: {detail}; docs/security.md has the ACL for each role"),
+            _ if error.code() == Some("OOM") || detail.contains("OOM command not allowed") => {
+                anyhow!("Redis at {address} is full; let workers drain it, forget dead letters, or raise `maxmemory`")
+            }
+            _ if error.is_io_error() => {
+                anyhow!(
+                    "cannot reach Redis at {address}: {error}; start it, or name another with --redis or JOBCELL_REDIS_URL"
+                )
+            }
+            _ => anyhow!("Redis at {address} says: {error}"),
+        }
+    }
+}
+
+/// Besides a broken link, a primary that has become a replica needs a new one, which may lead elsewhere.
+fn spoils_connection(error: &RedisError) -> bool {
+    let demoted = matches!(error.code(), Some("READONLY" | "UNBLOCKED" | "MASTERDOWN"))
+        || error.detail().is_some_and(|detail| detail.contains("READONLY"));
+    demoted || error.is_io_error() || error.is_unrecoverable_error()
+}

@@ -1,0 +1,15 @@
+//! All that touches Redis. Nothing here knows of WebAssembly.
+
+mod address;
+mod connection;
+pub mod queue;
+pub mod registry;
+mod script;
+
+pub use address::Address;
+pub use connection::Redis;
+pub use queue::Queue;
+pub use registry::Registry;
+
+/// The version of every key that jobcell stores. Data in a later format is refused.
+pub const FORMAT: u32 = 1;

@@ -1,0 +1,125 @@
+//! The worker's side of a queue: reserve, then ack, release or discard.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use redis::cmd;
+
+use super::keys::Key;
+use super::{Exchange, Lease, Queue, Wish};
+use crate::job::{DeadLetter, End, Entry, Failure, Malformed, Policy, Settlement};
+
+/// Proves ownership of one reserved entry, together with the run that reserved it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Token {
+    pub(super) sequence: u64,
+    pub(super) slot: u16,
+}
+
+impl Token {
+    /// The uid of an entry that came without one. `with_uid` in owned.lua makes the same.
+    pub(super) fn spare_uid(self, run: &str) -> String {
+        format!("{run}{:012x}{:04x}", self.sequence, self.slot)
+    }
+}
+
+#[derive(Debug)]
+pub struct Reservation {
+    pub token: Token,
+    pub entry: Entry,
+    /// How many workers have died while they had this entry.
+    pub crashes: u32,
+    /// The index of the [`Pull`](super::Pull) that took it from a lane.
+    pub pulled_by: Option<usize>,
+}
+
+/// One run of a worker on one queue. Its [`Lease`] must be renewed while it holds reservations.
+pub struct Consumer {
+    pub(super) lease: Lease,
+    pub(super) sequence: u64,
+    /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
+    pub(super) unanswered: Option<Exchange>,
+    pub(super) unsent: Vec<(Token, Settlement)>,
+}
+
+impl Queue {
+    pub async fn consumer(&self, lease: Duration) -> Result<Consumer> {
+        Ok(Consumer { lease: Lease::start(self, lease).await?, sequence: 0, unanswered: None, unsent: Vec::new() })
+    }
+
+    /// Waits up to `limit` for an entry to be ready, and claims nothing. It blocks its connection.
+    pub async fn wait_until_ready(&self, limit: Duration) -> Result<bool> {
+        let ready = self.keys.get(Key::Ready);
+        let mut command = cmd("BLMOVE");
+        command.arg(&[ready, ready, "RIGHT", "RIGHT"]).arg(limit.as_secs_f64());
+        Ok(self.redis.query::<redis::Value>(&command).await? != redis::Value::Nil)
+    }
+}
+
+impl Consumer {
+    pub fn lease(&self) -> &Lease {
+        &self.lease
+    }
+
+    /// Notes the end of a reservation, for the next [`Consumer::exchange`] to send.
+    pub fn settle(&mut self, token: Token, settlement: Settlement) {
+        self.unsent.push((token, settlement));
+    }
+
+    /// Whether Redis has yet to confirm any settlement.
+    pub fn is_behind(&self) -> bool {
+        self.unanswered.is_some() || !self.unsent.is_empty()
+    }
+
+    /// Promotes due entries and reserves up to `most`, oldest first. Unreadable ones become dead letters.
+    pub async fn reserve(&mut self, most: usize) -> Result<Vec<Reservation>> {
+        let reply = self.exchange(Wish::ready(most)).await?;
+        // If this fails, the next call sends them. The reservations must reach the caller either way.
+        let _ = self.flush().await;
+        Ok(reply.reservations)
+    }
+
+    pub async fn ack(&mut self, reservation: &Reservation) -> Result<()> {
+        self.end(reservation, Settlement::bare(&reservation.entry, End::Ack)).await
+    }
+
+    /// Files the job again with one more attempt spent.
+    pub async fn release(&mut self, reservation: &Reservation, delay: Duration) -> Result<()> {
+        self.end(reservation, Settlement::released(&reservation.entry, delay, self.lease.queue.now())).await
+    }
+
+    /// Gives the job up, and keeps it as a dead letter.
+    pub async fn discard(&mut self, reservation: &Reservation, failure: Failure) -> Result<()> {
+        let entry = &reservation.entry;
+        let letter = DeadLetter::of(entry, entry.attempts.saturating_add(1), failure, self.lease.queue.now());
+        self.end(reservation, Settlement::discarded(entry, &Policy::default(), letter)).await
+    }
+
+    async fn end(&mut self, reservation: &Reservation, settlement: Settlement) -> Result<()> {
+        self.settle(reservation.token, settlement);
+        self.flush().await
+    }
+
+    /// Sends every settlement. Jobs that an unanswered exchange turns out to have reserved are put back.
+    pub async fn flush(&mut self) -> Result<()> {
+        while self.is_behind() {
+            for unwanted in self.exchange(Wish::default()).await?.reservations {
+                self.settle(unwanted.token, Settlement::bare(&unwanted.entry, End::PutBack));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_entry(&mut self, token: Token, bytes: Vec<u8>) -> Option<Entry> {
+        let spare_uid = || token.spare_uid(&self.lease.run);
+        match Entry::parse(bytes, spare_uid) {
+            Ok(entry) => Some(entry),
+            Err(Malformed { reason, uid }) => {
+                let uid = uid.unwrap_or_else(spare_uid);
+                tracing::warn!(uid, reason, "a malformed entry is now a dead letter");
+                self.settle(token, Settlement::malformed(uid, &reason, self.lease.queue.now()));
+                None
+            }
+        }
+    }
+}

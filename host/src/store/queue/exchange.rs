@@ -1,0 +1,227 @@
+//! The one call that settles finished jobs and reserves the next ones. See exchange.lua.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::push::{Filing, fitting};
+use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
+use crate::job::{Due, End, Gate, JobResult, NewJob, Settlement};
+use crate::store::script::Call;
+
+/// The most that one exchange reserves.
+const MAX_BATCH: usize = 1000;
+
+/// What to reserve.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Wish {
+    /// Served first.
+    pub pulls: Vec<Pull>,
+    /// From the pulls and `ready` together.
+    pub most: usize,
+    pub most_ready: usize,
+    /// More from `ready`, which the worker expects to hold.
+    pub look_ahead: usize,
+}
+
+impl Wish {
+    pub fn ready(most: usize) -> Self {
+        Self { most, most_ready: most, ..Self::default() }
+    }
+
+    pub fn is_nothing(&self) -> bool {
+        self.look_ahead == 0 && (self.most == 0 || (self.most_ready == 0 && self.pulls.is_empty()))
+    }
+}
+
+/// Takes held jobs from a gate.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pull {
+    pub gate: Gate,
+    pub most: usize,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct GateState {
+    pub pulled: usize,
+    pub waiting: u64,
+    /// In Unix milliseconds; `None` once the gate has no lanes.
+    pub next_turn: Option<i64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    #[serde(skip)]
+    pub reservations: Vec<Reservation>,
+    /// What this answers. After a failure, that is the wish of the call that failed.
+    #[serde(skip)]
+    pub wish: Wish,
+    /// Redis's clock, in Unix milliseconds.
+    pub now: i64,
+    /// How many entries are still ready.
+    pub ready: u64,
+    /// When the next delayed entry is due.
+    pub next_due: Option<i64>,
+    pub gates: HashMap<Gate, GateState>,
+    /// Changes whenever jobs start to wait at a gate.
+    pub gates_opened: u64,
+    crashes: HashMap<u16, u32>,
+}
+
+impl Reply {
+    /// How long after this reply `time` comes.
+    pub fn until(&self, time: i64) -> Duration {
+        Duration::from_millis(u64::try_from(time - self.now).unwrap_or(0))
+    }
+}
+
+pub struct Exchange {
+    settlements: Vec<(Token, Settlement)>,
+    wish: Wish,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    run: &'a str,
+    sequence: u64,
+    owned: usize,
+    acks: Vec<(u64, Vec<u16>)>,
+    ends: Vec<Ending<'a>>,
+    #[serde(flatten)]
+    wish: &'a Wish,
+}
+
+#[skip_serializing_none]
+#[derive(Default, Serialize)]
+struct Ending<'a> {
+    sequence: u64,
+    slot: u16,
+    action: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    file: Vec<Filing>,
+    result: Option<KeptResult>,
+    lane: Option<String>,
+    uid: Option<&'a str>,
+    letter: Option<usize>,
+    cause: Option<String>,
+}
+
+#[derive(Serialize)]
+struct KeptResult {
+    key: usize,
+    value: usize,
+    keep: u128,
+}
+
+impl Consumer {
+    /// Sends as many settlements as fit in one call, and reserves what `wish` asks for.
+    ///
+    /// After an error, call it again: nothing is lost or done twice. [`LeaseLost`] is final.
+    pub async fn exchange(&mut self, mut wish: Wish) -> Result<Reply> {
+        let exchange = self.unanswered.get_or_insert_with(|| {
+            self.sequence += 1;
+            wish.most = wish.most.min(MAX_BATCH);
+            wish.look_ahead = wish.look_ahead.min(MAX_BATCH - wish.most);
+            // Oldest first, which is the order that the script needs.
+            self.unsent.sort_unstable_by_key(|(token, _)| *token);
+            let count = fitting(self.unsent.iter().map(|(_, settlement)| load(settlement)));
+            Exchange { settlements: self.unsent.drain(..count).collect(), wish }
+        });
+        let (queue, run) = (&self.lease.queue, &self.lease.run);
+        let mut call = queue.call();
+        let owned = call.key(queue.keys.owned(run));
+        let mut request =
+            Request { run, sequence: self.sequence, owned, acks: Vec::new(), ends: Vec::new(), wish: &exchange.wish };
+        for (token, settlement) in &exchange.settlements {
+            request.add(queue, &mut call, *token, settlement)?;
+        }
+        let answer: Option<(String, Vec<Vec<u8>>)> = queue.run(&scripts::EXCHANGE, &call, request).await?;
+        let (reply, entries) = answer.ok_or(LeaseLost)?;
+        let mut reply: Reply = serde_json::from_str(&reply)?;
+        if queue.clock.is_none() {
+            queue.redis.set_now(Timestamp::from_millisecond(reply.now)?);
+        }
+        reply.wish = self.unanswered.take().map(|exchange| exchange.wish).unwrap_or_default();
+        reply.reservations = self.reservations(&reply, entries);
+        Ok(reply)
+    }
+
+    fn reservations(&mut self, reply: &Reply, entries: Vec<Vec<u8>>) -> Vec<Reservation> {
+        let pulled = |pull: &Pull| reply.gates.get(&pull.gate).map_or(0, |gate| gate.pulled);
+        let mut pulls = reply.wish.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
+        let mut reservations = Vec::with_capacity(entries.len());
+        for (slot, bytes) in (1..).zip(entries) {
+            let (token, pulled_by) = (Token { sequence: self.sequence, slot }, pulls.next());
+            if let Some(entry) = self.read_entry(token, bytes) {
+                let crashes = reply.crashes.get(&slot).copied().unwrap_or(0);
+                reservations.push(Reservation { token, entry, crashes, pulled_by });
+            }
+        }
+        reservations
+    }
+}
+
+/// The work that a settlement gives Redis, counted in pushed jobs, and its bytes.
+fn load(settlement: &Settlement) -> (usize, usize) {
+    let (mut work, mut bytes) = match &settlement.end {
+        End::Ack | End::PutBack => (1, 0),
+        End::Hold(_) => (2, 0),
+        End::Release { entry, .. } => (2, entry.len()),
+        End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
+    };
+    if let Some(effects) = &settlement.effects {
+        work += 1 + effects.follow_ups.len();
+        bytes += effects.follow_ups.iter().map(NewJob::size).sum::<usize>();
+        if let Some((JobResult::Done { result: Some(result) }, _)) = &effects.result {
+            bytes += result.get().len();
+        }
+    }
+    (work, bytes)
+}
+
+impl<'a> Request<'a> {
+    fn add(&mut self, queue: &Queue, call: &mut Call, token: Token, settlement: &'a Settlement) -> Result<()> {
+        let Token { sequence, slot } = token;
+        if let Settlement { end: End::Ack, effects: None, .. } = settlement {
+            match self.acks.last_mut() {
+                Some((last, slots)) if *last == sequence => slots.push(slot),
+                _ => self.acks.push((sequence, vec![slot])),
+            }
+            return Ok(());
+        }
+        let mut ending = Ending { sequence, slot, ..Ending::default() };
+        ending.action = match &settlement.end {
+            End::Ack => "ack",
+            End::PutBack => "put_back",
+            End::Release { entry, delay } => {
+                ending.file.push(Filing::new(call, entry.clone(), Due::After(*delay)));
+                "release"
+            }
+            End::Hold(lane) => {
+                ending.lane = Some(format!("{}\0{}", lane.gate, lane.key));
+                "hold"
+            }
+            End::Discard(letter) => {
+                ending.uid = Some(&letter.uid);
+                ending.letter = Some(call.blob(serde_json::to_vec(letter)?));
+                ending.cause = Some(letter.cause());
+                "discard"
+            }
+        };
+        if let Some(effects) = &settlement.effects {
+            ending.file.extend(queue.filings(call, &effects.follow_ups).map(|(_, filing)| filing));
+            if let Some((result, keep)) = &effects.result {
+                let (key, value) =
+                    (call.key(queue.keys.result(&settlement.uid)), call.blob(serde_json::to_vec(result)?));
+                ending.result = Some(KeptResult { key, value, keep: keep.as_millis().max(1) });
+            }
+        }
+        self.ends.push(ending);
+        Ok(())
+    }
+}

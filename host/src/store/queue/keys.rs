@@ -1,0 +1,65 @@
+//! The name and type of every key of a queue. docs/queue.md describes what they hold.
+
+macro_rules! fixed_keys {
+    ($($key:ident $suffix:literal $type:literal,)*) => {
+        #[derive(Clone, Copy)]
+        #[expect(dead_code, reason = "some keys are used by scripts alone")]
+        pub enum Key { $($key,)* }
+
+        const FIXED: &[(&str, &str)] = &[$(($suffix, $type),)*];
+    };
+}
+
+fixed_keys! {
+    Ready "ready" "list",
+    Processing "processing" "list",
+    Delayed "delayed" "zset",
+    Meta "meta" "hash",
+    Leases "leases" "zset",
+    Crashes "crashes" "hash",
+    Held "held" "zset",
+    Lanes "lanes" "hash",
+    Turns "turns" "zset",
+    Gates "gates" "hash",
+    Dead "dead" "hash",
+    DeadEntries "dead_entries" "hash",
+    DeadOrder "dead_order" "zset",
+    DeadCauses "dead_causes" "zset",
+}
+
+pub struct Keys {
+    pub prefix: String,
+    /// What every script is given first.
+    pub fixed: Vec<String>,
+}
+
+impl Keys {
+    pub fn new(prefix: &str) -> Self {
+        Self {
+            prefix: prefix.to_owned(),
+            fixed: FIXED.iter().map(|(suffix, _)| format!("{prefix}:{suffix}")).collect(),
+        }
+    }
+
+    pub fn get(&self, key: Key) -> &str {
+        &self.fixed[key as usize]
+    }
+
+    pub fn owned(&self, run: &str) -> String {
+        format!("{}:owned:{run}", self.prefix)
+    }
+
+    pub fn result(&self, uid: &str) -> String {
+        format!("{}:result:{uid}", self.prefix)
+    }
+
+    /// Lua that defines `key` and `key_type`, both by suffix.
+    pub fn lua() -> String {
+        let (mut keys, mut types) = (String::new(), String::new());
+        for (index, (suffix, key_type)) in FIXED.iter().enumerate() {
+            keys += &format!("{suffix} = KEYS[{}], ", index + 1);
+            types += &format!("{suffix} = '{key_type}', ");
+        }
+        format!("local key, key_type = {{ {keys}}}, {{ {types}}}")
+    }
+}

@@ -1,0 +1,104 @@
+//! A run's hold on what it has reserved, and the return of entries whose owner is gone.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use anyhow::Result;
+use redis::cmd;
+use serde_json::json;
+
+use super::keys::Key;
+use super::{Queue, scripts};
+
+/// The run's entries were returned to the queue, and nothing more that it sends has any effect.
+#[derive(Debug)]
+pub struct LeaseLost;
+
+impl fmt::Display for LeaseLost {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the lease was lost")
+    }
+}
+
+impl std::error::Error for LeaseLost {}
+
+#[derive(Clone)]
+pub struct Lease {
+    pub(super) queue: Queue,
+    pub(super) run: String,
+    length: Duration,
+}
+
+impl Lease {
+    pub(super) async fn start(queue: &Queue, length: Duration) -> Result<Self> {
+        let lease = Self { queue: queue.clone(), run: hex::encode(rand::random::<[u8; 8]>()), length };
+        lease.extend(true).await?;
+        Ok(lease)
+    }
+
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
+    /// The same lease, renewed through another handle to its queue.
+    pub fn through(&self, queue: &Queue) -> Self {
+        Self { queue: queue.clone(), ..self.clone() }
+    }
+
+    /// Renews the lease, or fails with [`LeaseLost`]. Returns runs whose own leases have expired.
+    pub async fn renew(&self) -> Result<Vec<String>> {
+        self.extend(false).await
+    }
+
+    async fn extend(&self, starting: bool) -> Result<Vec<String>> {
+        let request = json!({ "run": self.run, "lease": self.length.as_millis(), "starting": starting });
+        let expired: Option<_> = self.queue.run(&scripts::RENEW, &self.queue.call(), request).await?;
+        Ok(expired.ok_or(LeaseLost)?)
+    }
+
+    /// Ends the lease, and returns whatever it still holds to the front of the queue.
+    pub async fn surrender(&self) -> Result<usize> {
+        self.queue.return_entries(&self.run, false).await
+    }
+}
+
+impl Queue {
+    /// Returns the entries of a run whose lease has expired to the front of the queue, and says how many.
+    pub async fn recover(&self, run: &str) -> Result<usize> {
+        self.return_entries(run, true).await
+    }
+
+    async fn return_entries(&self, run: &str, crashed: bool) -> Result<usize> {
+        let mut call = self.call();
+        let request = json!({ "run": run, "crashed": crashed, "owned": call.key(self.keys.owned(run)) });
+        let mut total = 0;
+        loop {
+            let (returned, more): (usize, bool) = self.run(&scripts::RECOVER, &call, &request).await?;
+            total += returned;
+            if !more {
+                return Ok(total);
+            }
+        }
+    }
+
+    /// The entries in `processing` that no jobcell worker owns, oldest first.
+    /// With `return_them` they go back to the front of `ready`.
+    pub async fn unowned(&self, return_them: bool) -> Result<Vec<Vec<u8>>> {
+        let (mut found, mut skip) = (Vec::new(), 0);
+        while skip >= 0 {
+            let runs: Vec<String> =
+                self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
+            let mut call = self.call();
+            let runs: BTreeMap<_, _> = runs.iter().map(|run| (run, call.key(self.keys.owned(run)))).collect();
+            let request = json!({ "runs": runs, "skip": skip, "return": return_them });
+            let stretch: Option<(i64, Vec<Vec<u8>>)> = self.run(&scripts::UNOWNED, &call, request).await?;
+            if let Some((next, entries)) = stretch {
+                found.extend(entries.into_iter().rev());
+                skip = next;
+            }
+        }
+        found.reverse();
+        Ok(found)
+    }
+}

@@ -1,0 +1,12 @@
+-- Reads the queue's counts at one instant. Returns them as JSON.
+
+return cjson.encode({
+  ready = driver.ready_count(),
+  processing = driver.processing_count(),
+  delayed = call('ZCARD', key.delayed),
+  held = tonumber(meta.held) or 0,
+  dead = call('ZCARD', key.dead_order),
+  done = tonumber(meta.done) or 0,
+  failed = tonumber(meta.failed) or 0,
+  unowned = math.max(0, driver.processing_count() - (tonumber(meta.owned) or 0)),
+})

@@ -1,0 +1,74 @@
+-- Quiote's layout: entries move from the list `ready` to the list `processing`.
+-- Every array of entries here is oldest first.
+
+local driver = {}
+
+function driver.append(entries)
+  call_with_all('LPUSH', key.ready, entries)
+end
+
+function driver.put_back(entries)
+  call_with_all('RPUSH', key.ready, reversed(entries))
+end
+
+-- Marks entries that come from a lane as being processed.
+function driver.adopt(entries)
+  call_with_all('LPUSH', key.processing, entries)
+end
+
+function driver.take(most)
+  local entries = gather(most, function(offset, asked)
+    return reversed(call('LRANGE', key.ready, -offset - asked, -offset - 1))
+  end)
+  if #entries > 0 then
+    driver.adopt(entries)
+    call('LTRIM', key.ready, 0, -#entries - 1)
+  end
+  return entries
+end
+
+-- Rewrites the `size` entries at one end of `processing` without those in `doomed`, a count by entry.
+local function cut_end(doomed, size, at_head)
+  local window = at_head and call('LRANGE', key.processing, 0, size - 1) or call('LRANGE', key.processing, -size, -1)
+  local kept = {}
+  for i = 1, #window do
+    local entry = window[i]
+    local twins = doomed[entry]
+    if twins then
+      doomed[entry] = twins > 1 and twins - 1 or nil
+    else
+      kept[#kept + 1] = entry
+    end
+  end
+  if at_head then
+    call('LTRIM', key.processing, size, -1)
+    call_with_all('LPUSH', key.processing, reversed(kept))
+  else
+    call('LTRIM', key.processing, 0, -size - 1)
+    call_with_all('RPUSH', key.processing, kept)
+  end
+end
+
+-- LREM scans the list once per entry. A batch lies close together, so cutting it out at once is far cheaper.
+function driver.remove(entries)
+  local doomed, direction = {}, 1
+  for i = 1, #entries do doomed[entries[i]] = (doomed[entries[i]] or 0) + 1 end
+  if #entries > 4 then
+    local oldest, newest = call('LPOS', key.processing, entries[1]), call('LPOS', key.processing, entries[#entries])
+    if oldest and newest then
+      local from_head, from_tail = oldest + 1, call('LLEN', key.processing) - newest
+      local size = math.min(from_head, from_tail)
+      if from_tail < from_head then direction = -1 end
+      if size <= 8 * #entries then cut_end(doomed, size, direction == 1) end
+    end
+  end
+  for entry, twins in pairs(doomed) do call('LREM', key.processing, direction * twins, entry) end
+end
+
+function driver.ready_count()
+  return call('LLEN', key.ready)
+end
+
+function driver.processing_count()
+  return call('LLEN', key.processing)
+end

@@ -1,0 +1,64 @@
+-- What one run of a worker has reserved. `owned` is that run's hash:
+--
+-- SEQUENCE  the batch that the exchange with this number reserved: { entries, origins }
+--           A settled slot holds false. `origins` has the lane of each entry that came from one.
+-- sequence  the number of the last exchange
+-- reply     its reply, less the entries, for a worker that asks again
+
+local owned = KEYS[request.owned]
+local batches, removed, returning = {}, {}, {}
+
+local function open_batch(sequence)
+  local batch = batches[sequence]
+  if batch == nil then
+    local packed = call('HGET', owned, whole(sequence))
+    batch = packed and cmsgpack.unpack(packed)
+    batches[sequence] = batch
+  end
+  return batch
+end
+
+-- Ends the reservation of one slot. Returns its entry and lane, or nothing if it has already ended.
+local function end_reservation(sequence, slot)
+  local batch = open_batch(sequence)
+  local entry = batch and batch.entries[slot]
+  if not entry then return end
+  batch.entries[slot] = false
+  removed[#removed + 1] = entry
+  return entry, batch.origins[slot]
+end
+
+-- Gives an entry with no uid the one that its worker gave it, which is made from the reservation's token.
+local function with_uid(entry, sequence, slot)
+  if string.sub(entry, 1, 8) == '{"uid":"' then return entry end
+  local readable, fields = pcall(cjson.decode, entry)
+  if not (readable and type(fields) == 'table' and fields.job_class and fields.uid == nil) then return entry end
+  local uid = request.run .. string.format('%012x%04x', sequence, slot)
+  return '{"uid":"' .. uid .. '",' .. string.sub(entry, string.find(entry, '{', 1, true) + 1)
+end
+
+-- Returns an entry to the front of the line that it came from. Call it oldest first.
+local function put_back(entry, origin)
+  returning[#returning + 1] = { entry, origin }
+end
+
+local function finish_reservations()
+  local to_ready = {}
+  for i = #returning, 1, -1 do
+    local entry, origin = returning[i][1], returning[i][2]
+    if origin then hold(origin, entry, true) else to_ready[#to_ready + 1] = entry end
+  end
+  driver.put_back(reversed(to_ready))
+  write_holds()
+  driver.remove(removed)
+  count('owned', -#removed)
+  for sequence, batch in pairs(batches) do
+    local live = false
+    for _, entry in ipairs(batch and batch.entries or {}) do live = live or entry end
+    if live then
+      call('HSET', owned, whole(sequence), cmsgpack.pack(batch))
+    else
+      call('HDEL', owned, whole(sequence))
+    end
+  end
+end

@@ -1,0 +1,55 @@
+-- Revokes the lease of a run and returns its newest entries to the front of the line.
+-- Called until it is done, this leaves them in their first order.
+--
+-- run      whose entries to return
+-- crashed  whether someone else asks, which needs an expired lease and makes each entry a suspect
+--
+-- Returns { entries returned, whether more remain }.
+
+local ENTRIES_PER_CALL, SUSPECT_FOR_SECONDS = 256, 7 * 86400
+
+local expiry = tonumber(call('ZSCORE', key.leases, request.run))
+if not expiry or (request.crashed and expiry >= now) then return { 0, 0 } end
+
+write_even_if_full()
+call('ZADD', key.leases, 0, request.run)
+
+local sequences = {}
+for _, field in ipairs(call('HKEYS', owned)) do sequences[#sequences + 1] = tonumber(field) end
+table.sort(sequences)
+
+local newest_first = {}
+while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and byte_budget > 0 do
+  local sequence = table.remove(sequences)
+  local entries = open_batch(sequence).entries
+  for slot = #entries, 1, -1 do
+    if entries[slot] then
+      newest_first[#newest_first + 1] = { sequence, slot }
+      byte_budget = byte_budget - #entries[slot]
+    end
+  end
+end
+
+local crashes = {}
+for _, token in ipairs(reversed(newest_first)) do
+  local entry, origin = end_reservation(token[1], token[2])
+  entry = with_uid(entry, token[1], token[2])
+  put_back(entry, origin)
+  if request.crashed then
+    local digest = redis.sha1hex(entry)
+    crashes[#crashes + 1] = digest
+    crashes[#crashes + 1] = (tonumber(call('HGET', key.crashes, digest)) or 0) + 1
+  end
+end
+if #crashes > 0 then
+  call_with_all('HSET', key.crashes, crashes)
+  -- A suspect that a PHP worker finishes is never cleared.
+  call('EXPIRE', key.crashes, SUSPECT_FOR_SECONDS)
+end
+finish_reservations()
+finish_lanes()
+
+if #sequences > 0 then return { #newest_first, 1 } end
+call('DEL', owned)
+call('ZREM', key.leases, request.run)
+return { #newest_first, 0 }

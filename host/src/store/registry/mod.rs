@@ -1,0 +1,180 @@
+//! A namespace: the deployed handlers, their components, and the workers that serve them.
+
+mod components;
+mod fleet;
+mod record;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::Stream;
+use serde::Deserialize;
+use serde_json::json;
+
+pub use fleet::{Proposal, WorkerInfo};
+pub use record::{Record, Version};
+
+use super::script::{Call, Script};
+use super::{FORMAT, Redis};
+use crate::config::Digest;
+use crate::job::Pattern;
+
+static CHANGES: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/changes.lua")]));
+static COMMIT: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/commit.lua")]));
+
+#[derive(Clone)]
+pub struct Registry {
+    redis: Redis,
+    namespace: String,
+}
+
+/// The handlers of a namespace at one revision.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// Set by the first commit, so a registry that was wiped and filled again is not taken for the old one.
+    origin: String,
+    pub revision: u64,
+    pub handlers: BTreeMap<String, Arc<Record>>,
+}
+
+impl Snapshot {
+    pub fn digests(&self) -> impl Iterator<Item = &Digest> {
+        self.handlers.values().flat_map(|record| &record.versions).map(|version| &version.digest)
+    }
+
+    /// Each class with a handler that lists it. Where several list the same, the one that serves it comes last.
+    pub fn claims(&self) -> impl Iterator<Item = (&Pattern, &str)> {
+        let mut handlers: Vec<_> = self.handlers.iter().collect();
+        handlers.sort_by_key(|(_, record)| record.precedence);
+        handlers.into_iter().flat_map(|(name, record)| {
+            record.current().manifest.classes.iter().map(move |class| (class, name.as_str()))
+        })
+    }
+
+    pub fn handler(&self, name: &str) -> Result<&Arc<Record>> {
+        self.handlers.get(name).with_context(|| {
+            match crate::text::nearest(name, self.handlers.keys().map(String::as_str)) {
+                Some(near) => format!("there is no handler `{name}`; did you mean `{near}`?"),
+                None => format!("there is no handler `{name}`; `jobcell handlers list` shows what is deployed"),
+            }
+        })
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Changes {
+    format: u32,
+    origin: String,
+    revision: u64,
+    /// The revision that `records` reach, which is less than `revision` while there are more.
+    reached: u64,
+    /// By name; empty for a handler that was removed.
+    records: BTreeMap<String, String>,
+    proposals: BTreeMap<String, String>,
+}
+
+impl Registry {
+    pub const DEFAULT_NAMESPACE: &str = "jobcell";
+
+    pub fn new(redis: &Redis, namespace: &str) -> Result<Self> {
+        ensure!(
+            !namespace.is_empty() && !namespace.contains(['{', '}']),
+            "{namespace:?} cannot name a namespace; use a word with no braces, such as staging"
+        );
+        Ok(Self { redis: redis.clone(), namespace: namespace.to_owned() })
+    }
+
+    /// The same registry through a connection of its own.
+    pub fn apart(&self) -> Self {
+        Self { redis: self.redis.apart(), ..self.clone() }
+    }
+
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    pub fn redis(&self) -> &Redis {
+        &self.redis
+    }
+
+    /// The braces keep a namespace in one Cluster slot.
+    fn key(&self, suffix: &str) -> String {
+        format!("{{{}}}:{suffix}", self.namespace)
+    }
+
+    fn script_keys(&self) -> [String; 4] {
+        ["meta", "handlers", "changes", "proposals"].map(|suffix| self.key(suffix))
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        self.catch_up(&mut snapshot).await?;
+        Ok(snapshot)
+    }
+
+    /// Brings `snapshot` up to date, reading only what changed. Returns the deploys that await a vote.
+    /// After an error the snapshot may be incomplete, until a later call succeeds.
+    pub async fn catch_up(&self, snapshot: &mut Snapshot) -> Result<Vec<Proposal>> {
+        let keys = self.script_keys();
+        loop {
+            let request = json!({ "after": snapshot.revision });
+            let changes: String = Call::new(&keys).run(&self.redis, &CHANGES, &request).await?;
+            let changes: Changes = serde_json::from_str(&changes)?;
+            ensure!(
+                changes.format <= FORMAT,
+                "{} is in format {}, which a newer jobcell wrote; upgrade this one",
+                keys[0],
+                changes.format
+            );
+            if snapshot.revision > 0 && (changes.origin != snapshot.origin || changes.revision < snapshot.revision) {
+                *snapshot = Snapshot::default();
+                continue;
+            }
+            for (name, record) in changes.records {
+                if record.is_empty() {
+                    snapshot.handlers.remove(&name);
+                } else {
+                    let record = Record::parse(&record).with_context(|| format!("handler `{name}` cannot be read"))?;
+                    snapshot.handlers.insert(name, Arc::new(record));
+                }
+            }
+            (snapshot.origin, snapshot.revision) = (changes.origin, changes.reached);
+            if changes.reached == changes.revision {
+                return Ok(changes.proposals.values().filter_map(|json| serde_json::from_str(json).ok()).collect());
+            }
+        }
+    }
+
+    /// Replaces the handlers of `base` with those of `next`, and deletes components that no version uses.
+    /// Returns the new revision, or `None` if the registry has moved on from `base`.
+    pub async fn commit(&self, base: &Snapshot, next: &Snapshot) -> Result<Option<u64>> {
+        let keys = self.script_keys();
+        let mut call = Call::new(&keys);
+        let mut records = BTreeMap::new();
+        for name in base.handlers.keys().chain(next.handlers.keys()) {
+            let record = next.handlers.get(name);
+            if record != base.handlers.get(name) {
+                records.insert(name, record.map(serde_json::to_string).transpose()?.unwrap_or_default());
+            }
+        }
+        let [before, after] =
+            [base, next].map(|snapshot| snapshot.digests().collect::<std::collections::BTreeSet<_>>());
+        let mut declare = |digest: &&Digest| call.key(self.component_key(digest));
+        let request = json!({
+            "base": base.revision,
+            "origin": crate::job::random_uid(),
+            "records": records,
+            "needed": after.difference(&before).map(&mut declare).collect::<Vec<_>>(),
+            "unused": before.difference(&after).map(&mut declare).collect::<Vec<_>>(),
+            "channel": self.key("news"),
+        });
+        call.run(&self.redis, &COMMIT, &request).await
+    }
+
+    /// Yields whenever there may be something to catch up with. Messages can be lost, so also look now and then.
+    pub async fn news(&self) -> Result<impl Stream<Item = String> + use<>> {
+        self.redis.subscribe(&[self.key("news")]).await
+    }
+}

@@ -1,0 +1,65 @@
+//! What the registry keeps about one handler.
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Digest, Manifest};
+
+const VERSIONS_KEPT: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    #[serde(rename = "version")]
+    pub number: u32,
+    pub digest: Digest,
+    pub size: u64,
+    pub deployed_at: Timestamp,
+    pub manifest: Manifest,
+    /// The version that was current when this one was deployed, where a rollback leads.
+    pub replaced: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub current: u32,
+    /// Oldest first. The current one is always among them.
+    pub versions: Vec<Version>,
+    /// Of handlers that list the same class, the one with the highest serves it. `--take-over` raises it.
+    pub precedence: u64,
+}
+
+impl Record {
+    pub(super) fn parse(json: &str) -> Result<Self> {
+        let record: Self = serde_json::from_str(json)?;
+        ensure!(record.version(record.current).is_some(), "its current version is missing");
+        Ok(record)
+    }
+
+    pub fn version(&self, number: u32) -> Option<&Version> {
+        self.versions.iter().find(|version| version.number == number)
+    }
+
+    pub fn current(&self) -> &Version {
+        self.version(self.current).expect("the current version is kept")
+    }
+
+    /// Numbers `version`, keeps it, and drops the oldest one that neither runs nor would after a rollback.
+    pub fn add(&mut self, mut version: Version) -> u32 {
+        let number = self.versions.last().map_or(1, |last| last.number + 1);
+        version.number = number;
+        version.replaced = self.version(self.current).map(|current| current.number);
+        self.versions.push(version);
+        if self.versions.len() > VERSIONS_KEPT {
+            self.versions.remove(usize::from(self.versions[0].number == self.current));
+        }
+        number
+    }
+
+    /// Where a rollback leads.
+    pub fn previous(&self) -> Option<&Version> {
+        let replaced = self.current().replaced?;
+        self.versions.iter().rfind(|version| version.number <= replaced)
+    }
+}

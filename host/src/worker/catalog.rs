@@ -1,0 +1,98 @@
+//! The handlers that this worker knows of at one moment, and which of them serves a class.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Worker;
+use super::pace::Seat;
+use super::release::Release;
+use crate::config::OperatorFile;
+use crate::job::Routes;
+use crate::store::registry::{Record, Snapshot};
+
+#[derive(Default)]
+pub struct Catalog {
+    handlers: HashMap<String, Arc<Handler>>,
+    routes: Routes<Arc<Handler>>,
+    grants: Arc<OperatorFile>,
+}
+
+pub struct Handler {
+    pub name: String,
+    /// Outlives versions, since jobs of an old one may still be running.
+    pub seat: Arc<Seat>,
+    /// Or why this worker will not serve it.
+    pub release: Result<Arc<Release>, String>,
+    record: Arc<Record>,
+}
+
+impl Catalog {
+    /// The catalog for `snapshot`, which keeps whatever is already loaded and has not changed.
+    pub fn next(&self, worker: &Worker, snapshot: &Snapshot, grants: &Arc<OperatorFile>) -> Self {
+        let same_grants = Arc::ptr_eq(grants, &self.grants);
+        let handler = |name: &String, record: &Arc<Record>| match self.handlers.get(name) {
+            Some(old) if same_grants && old.record == *record => old.clone(),
+            old => Arc::new(Handler::new(worker, name, record, grants, old)),
+        };
+        let handlers: HashMap<_, _> =
+            snapshot.handlers.iter().map(|(name, record)| (name.clone(), handler(name, record))).collect();
+        // A handler that is refused still keeps its classes from others here, unless it has no right to them.
+        let claims = snapshot.claims().map(|(class, name)| (class, handlers[name].clone()));
+        let routes = claims
+            .filter(|(_, handler)| handler.release.is_ok() || grants.allows_classes(&handler.record.current().manifest))
+            .collect();
+        Self { handlers, routes, grants: grants.clone() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.handlers.len()
+    }
+
+    pub fn route(&self, class: &str) -> Option<&Arc<Handler>> {
+        self.routes.get(class)
+    }
+
+    pub fn handler(&self, name: &str) -> Option<&Arc<Handler>> {
+        self.handlers.get(name)
+    }
+
+    /// The handler, if there is just one.
+    pub fn only(&self) -> Option<&Arc<Handler>> {
+        self.handlers.values().next().filter(|_| self.len() == 1)
+    }
+
+    pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
+        self.handlers.values().flat_map(|handler| &handler.release)
+    }
+
+    pub fn refusals(&self) -> BTreeMap<String, String> {
+        self.handlers.values().filter_map(|handler| Some((handler.name.clone(), handler.refusal()?))).collect()
+    }
+}
+
+impl Handler {
+    fn new(worker: &Worker, name: &str, record: &Arc<Record>, grants: &OperatorFile, old: Option<&Arc<Self>>) -> Self {
+        let version = record.current();
+        let release = match worker.loader.terms(version, grants) {
+            Ok(terms) => Ok(Release::new(version.clone(), terms)),
+            Err(error) => {
+                let reason = format!("{error:#}");
+                tracing::error!(
+                    handler = name,
+                    reason,
+                    "cannot serve a handler, so its jobs are left to other workers"
+                );
+                Err(reason)
+            }
+        };
+        if release.is_ok() && old.is_some_and(|old| old.record.current != record.current) {
+            tracing::info!(handler = name, version = version.number, "switched version");
+        }
+        let seat = old.map_or_else(|| worker.board.new_seat(), |old| old.seat.clone());
+        Self { name: name.to_owned(), seat, release, record: record.clone() }
+    }
+
+    pub fn refusal(&self) -> Option<String> {
+        self.release.as_ref().map_or_else(|reason| Some(reason.clone()), |release| release.load_failure())
+    }
+}

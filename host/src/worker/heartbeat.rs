@@ -1,0 +1,58 @@
+//! Renews one lease, and returns the jobs of workers whose leases have run out.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+
+use super::outage::Outage;
+use crate::store::Queue;
+use crate::store::queue::{Lease, LeaseLost};
+
+/// Returns when the lease is lost.
+pub async fn run(lease: &Lease, queue: &Queue, length: Duration) {
+    // On a connection of its own, a renewal never waits behind a large batch.
+    let own = queue.through(queue.redis().apart().with_patience(length / 4));
+    let (found, expired) = watch::channel(Vec::new());
+    tokio::select! {
+        () = renew(lease.through(&own), length, found) => {}
+        () = recover(queue, expired) => {}
+    }
+}
+
+async fn renew(lease: Lease, length: Duration, found: watch::Sender<Vec<String>>) {
+    const DOING: &str = "renew the lease";
+    let mut outage = Outage::default();
+    let (mut unbroken_since, mut renewed_at) = (Instant::now(), Instant::now());
+    let mut pause = length / 4;
+    loop {
+        tokio::time::sleep(pause).await;
+        match lease.renew().await {
+            Ok(expired) => {
+                if outage.is_on() || renewed_at.elapsed() > length * 3 / 4 {
+                    unbroken_since = Instant::now();
+                }
+                outage.succeeded(DOING);
+                (renewed_at, pause) = (Instant::now(), length / 4);
+                // After an outage every lease has run out. Others get as long to renew as they ever do.
+                if unbroken_since.elapsed() >= length && !expired.is_empty() {
+                    found.send_replace(expired);
+                }
+            }
+            Err(error) if error.is::<LeaseLost>() => return,
+            Err(error) => pause = outage.failed(DOING, &error).min(length / 4),
+        }
+    }
+}
+
+async fn recover(queue: &Queue, mut expired: watch::Receiver<Vec<String>>) {
+    while expired.changed().await.is_ok() {
+        let runs = expired.borrow_and_update().clone();
+        for run in runs {
+            match queue.recover(&run).await {
+                Ok(0) => {}
+                Ok(jobs) => tracing::warn!(jobs, queue = queue.prefix(), "recovered the jobs of a worker that is gone"),
+                Err(error) => tracing::warn!("cannot recover the jobs of a worker that is gone: {error:#}"),
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Joins the store to the sandbox. A job goes reserve → admit → run → settle.
+//!
+//! | file | does |
+//! | --- | --- |
+//! | `feed` | one loop a queue: settles finished jobs and reserves more |
+//! | `admit` | decides whether a reserved job runs, is held or is dropped |
+//! | `board` | keeps admitted jobs until they start, with handlers taking turns |
+//! | `pace` | judges how many jobs can start soon |
+//! | `runner` | runs jobs, on threads of their own |
+//! | `heartbeat` | renews a lease, and recovers the jobs of dead workers |
+//! | `reload` | follows deploys and the grants file |
+
+mod admit;
+mod board;
+mod catalog;
+mod feed;
+mod gates;
+mod heartbeat;
+mod job;
+mod outage;
+mod pace;
+mod release;
+mod reload;
+mod runner;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures_util::future::try_join_all;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::board::Board;
+use self::feed::Feed;
+use self::release::Loader;
+use self::reload::{Freshness, Reloader};
+use crate::config::Period;
+use crate::sandbox::Sandbox;
+use crate::store::{Queue, Registry};
+
+/// How long a worker that is past its grace keeps trying to tell Redis so.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub concurrency: usize,
+    pub memory_budget: u64,
+    pub lease: Duration,
+    pub grace: Duration,
+    pub max_jobs: Option<u64>,
+    pub stop_when_empty: bool,
+    /// Read whenever it changes. It need not exist yet.
+    pub grants_file: PathBuf,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            concurrency: 1024,
+            // The rest is for compiled code, stacks, entries and the compiler.
+            memory_budget: crate::sandbox::machine_memory() / 4 * 3,
+            lease: Duration::from_secs(10),
+            grace: Duration::from_secs(25),
+            max_jobs: None,
+            stop_when_empty: false,
+            grants_file: crate::config::OperatorFile::FILE_NAME.into(),
+        }
+    }
+}
+
+/// The two stages of stopping a worker.
+#[derive(Clone, Default)]
+pub struct Shutdown {
+    /// Reserve no more, and let running jobs finish within the grace.
+    pub drain: CancellationToken,
+    /// Stop running jobs, and put them back.
+    pub abort: CancellationToken,
+}
+
+/// What the loops of one worker share.
+struct Worker {
+    options: Options,
+    shutdown: Shutdown,
+    board: Board,
+    loader: Loader,
+    freshness: Freshness,
+}
+
+/// Runs jobs until `shutdown`, `max_jobs` or `stop_when_empty` says to stop.
+pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutdown: Shutdown) -> Result<()> {
+    raise_open_file_limit();
+    let sandbox = Sandbox::new(options.concurrency, options.memory_budget)?;
+    if !sandbox.is_pooled() {
+        tracing::warn!(
+            "there is not enough address space for the instance pool, so jobs start slowly; lift `ulimit -v`"
+        );
+    }
+    let cores = std::thread::available_parallelism()?.get();
+    let board = Board::new(cores, &options);
+    let loader = Loader::new(sandbox, &registry);
+    let worker = Arc::new(Worker { options, shutdown, board, loader, freshness: Freshness::default() });
+
+    let mut reloader = Reloader::start(&worker, &registry, &queues).await?;
+    let _runners = runner::start(&worker, cores)?;
+    let feeds = try_join_all(queues.iter().map(|queue| Feed::open(&worker, queue))).await?;
+    tracing::info!(
+        redis = %registry.redis().address(),
+        queues = %queues.iter().map(Queue::prefix).collect::<Vec<_>>().join(","),
+        handlers = worker.board.catalog().len(),
+        "worker is ready"
+    );
+    let feeds = try_join_all(feeds.into_iter().map(|feed| AbortOnDropHandle::new(tokio::spawn(feed.run()))));
+    let ended = tokio::select! {
+        ended = feeds => ended.context("a queue's loop panicked").and_then(|all| all.into_iter().collect()),
+        ended = reloader.run() => ended,
+        ended = worker.enforce_grace() => ended,
+    };
+    reloader.leave().await;
+    tracing::info!("worker has stopped");
+    ended
+}
+
+impl Worker {
+    async fn enforce_grace(&self) -> Result<()> {
+        let Shutdown { drain, abort } = &self.shutdown;
+        drain.cancelled().await;
+        let grace = self.options.grace;
+        tracing::info!(running = self.board.running(), "stopping; running jobs have {} to finish", Period(grace));
+        self.board.close();
+        let _ = tokio::time::timeout(grace, abort.cancelled()).await;
+        abort.cancel();
+        tokio::time::sleep(LAST_WORDS).await;
+        anyhow::bail!(
+            "stopped without reaching Redis; another worker will run the unsettled jobs again after the lease"
+        )
+    }
+}
+
+/// Each loaded handler and each connection of a job takes a descriptor, and the usual soft limit is 1,024.
+fn raise_open_file_limit() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
+}

@@ -1,0 +1,210 @@
+//! Follows the registry and the grants file, votes on deploys, and tells the fleet that this worker is alive.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use tokio::sync::{Notify, watch};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Worker;
+use super::outage::Outage;
+use crate::config::{Digest, OperatorFile};
+use crate::store::registry::{Proposal, Snapshot, WorkerInfo};
+use crate::store::{Queue, Registry};
+use crate::text::clip;
+
+const CHECK_GRANTS_EVERY: Duration = Duration::from_millis(500);
+const DOING: &str = "check for deploys";
+
+/// Lets other loops ask for a look at the registry, and see when the last good one began.
+#[derive(Default)]
+pub struct Freshness {
+    wanted: Notify,
+    looked_at: watch::Sender<Option<Instant>>,
+}
+
+impl Worker {
+    pub async fn catch_up(&self) {
+        let asked_at = Some(Instant::now());
+        self.freshness.wanted.notify_one();
+        let _ = self.freshness.looked_at.subscribe().wait_for(|looked_at| *looked_at >= asked_at).await;
+    }
+}
+
+pub struct Reloader {
+    worker: Arc<Worker>,
+    registry: Registry,
+    info: WorkerInfo,
+    snapshot: Snapshot,
+    digests: BTreeSet<Digest>,
+    grants: Arc<OperatorFile>,
+    grants_stamp: Option<(SystemTime, u64)>,
+    /// The revision and grants that the board's catalog was made from.
+    applied: Option<(u64, Arc<OperatorFile>)>,
+    preparing: HashMap<String, AbortOnDropHandle<()>>,
+}
+
+impl Reloader {
+    pub async fn start(worker: &Arc<Worker>, registry: &Registry, queues: &[Queue]) -> Result<Self> {
+        let info = WorkerInfo {
+            id: crate::job::random_uid()[..12].to_owned(),
+            host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            pid: std::process::id(),
+            jobcell_version: env!("CARGO_PKG_VERSION").to_owned(),
+            started_at: registry.redis().now(),
+            queues: queues.iter().map(|queue| queue.prefix().to_owned()).collect(),
+            concurrency: worker.options.concurrency,
+            ..WorkerInfo::default()
+        };
+        let mut reloader = Self {
+            worker: worker.clone(),
+            registry: registry.clone(),
+            info,
+            snapshot: Snapshot::default(),
+            digests: BTreeSet::new(),
+            grants: Arc::default(),
+            grants_stamp: None,
+            applied: None,
+            preparing: HashMap::new(),
+        };
+        reloader.read_grants()?;
+        // Announced before the first look, so that a deploy either waits for this worker or is seen by it.
+        reloader.announce().await?;
+        if let Err(error) = reloader.look().await {
+            reloader.leave().await;
+            return Err(error);
+        }
+        if reloader.snapshot.handlers.is_empty() {
+            tracing::info!(namespace = registry.namespace(), "no handler is deployed yet; jobs are held until one is");
+        }
+        Ok(reloader)
+    }
+
+    pub async fn run(&mut self) -> Result<()> {
+        let worker = self.worker.clone();
+        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(worker.clone(), self.registry.clone())));
+        let period = (worker.options.lease / 2).min(Duration::from_secs(5));
+        let (mut outage, mut look_at) = (Outage::default(), Instant::now() + period);
+        loop {
+            let wait = look_at.saturating_duration_since(Instant::now()).min(CHECK_GRANTS_EVERY);
+            let asked = tokio::time::timeout(wait, worker.freshness.wanted.notified()).await.is_ok();
+            if !self.reread_grants() && !asked && Instant::now() < look_at {
+                continue;
+            }
+            let pause = match self.look().await {
+                Ok(()) => {
+                    outage.succeeded(DOING);
+                    period
+                }
+                Err(error) => outage.failed(DOING, &error),
+            };
+            look_at = Instant::now() + pause;
+        }
+    }
+
+    pub async fn leave(&self) {
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.registry.leave(&self.info.id)).await;
+    }
+
+    /// Returns whether the grants changed.
+    fn read_grants(&mut self) -> Result<bool> {
+        let path = &self.worker.options.grants_file;
+        let stamp = std::fs::metadata(path).and_then(|about| Ok((about.modified()?, about.len()))).ok();
+        if stamp == std::mem::replace(&mut self.grants_stamp, stamp) {
+            return Ok(false);
+        }
+        // An editor empties a file before it writes it, and no grants at all would mean generous ones.
+        anyhow::ensure!(
+            self.applied.is_none() || stamp.is_some_and(|(_, size)| size > 0),
+            "{} is missing or empty; to grant the defaults, leave a comment in it",
+            path.display()
+        );
+        self.grants = Arc::new(OperatorFile::read(path)?);
+        Ok(true)
+    }
+
+    fn reread_grants(&mut self) -> bool {
+        let read = self.read_grants();
+        match &read {
+            Ok(true) => tracing::info!("grants reloaded"),
+            Ok(false) => {}
+            Err(error) => tracing::error!("the old grants stay in force: {error:#}"),
+        }
+        read.unwrap_or(false)
+    }
+
+    async fn look(&mut self) -> Result<()> {
+        let began = Instant::now();
+        let proposals = self.registry.catch_up(&mut self.snapshot).await?;
+        let (revision, board) = (self.snapshot.revision, &self.worker.board);
+        if !self.applied.as_ref().is_some_and(|applied| applied.0 == revision && Arc::ptr_eq(&applied.1, &self.grants))
+        {
+            let old = board.catalog();
+            if revision == 0 && old.len() > 0 {
+                tracing::error!("Redis has lost the deployed handlers; jobs are held until they are deployed again");
+            }
+            board.set_catalog(Arc::new(old.next(&self.worker, &self.snapshot, &self.grants)));
+            self.applied = Some((revision, self.grants.clone()));
+            self.evict_old_versions();
+        }
+        self.info.revision = revision;
+        self.worker.freshness.looked_at.send_replace(Some(began));
+        self.vote(proposals);
+        self.worker.board.catalog().releases().for_each(|release| release.unload_if_idle());
+        self.announce().await
+    }
+
+    fn evict_old_versions(&mut self) {
+        let digests: BTreeSet<_> = self.snapshot.digests().cloned().collect();
+        self.digests.difference(&digests).for_each(|gone| self.worker.loader.sandbox.evict(gone));
+        self.digests = digests;
+    }
+
+    fn vote(&mut self, mut proposals: Vec<Proposal>) {
+        let now = self.registry.redis().now().as_millisecond();
+        proposals.retain(|proposal| proposal.expires > now);
+        self.preparing.retain(|id, _| proposals.iter().any(|proposal| proposal.id == *id));
+        for proposal in proposals {
+            let (worker, registry, grants) = (self.worker.clone(), self.registry.clone(), self.grants.clone());
+            let voter = self.info.id.clone();
+            self.preparing.entry(proposal.id.clone()).or_insert_with(|| {
+                AbortOnDropHandle::new(tokio::spawn(async move {
+                    let prepare = async {
+                        worker.loader.terms(&proposal.version, &grants)?;
+                        worker.loader.load(&proposal.version).await
+                    };
+                    let objection = prepare.await.err().map(|error| format!("{error:#}"));
+                    let mut outage = Outage::default();
+                    while let Err(error) = registry.vote(&proposal, &voter, objection.clone()).await {
+                        tokio::time::sleep(outage.failed("answer a deploy", &error)).await;
+                    }
+                }))
+            });
+        }
+    }
+
+    async fn announce(&mut self) -> Result<()> {
+        let board = &self.worker.board;
+        let refusals = board.catalog().refusals().into_iter().take(50);
+        self.info.refusals = refusals.map(|(name, reason)| (name, clip(&reason, 500))).collect();
+        self.info.running = board.running();
+        self.info.expires = (self.registry.redis().now() + self.worker.options.lease).as_millisecond();
+        self.registry.announce(&self.info).await
+    }
+}
+
+/// Turns news of deploys into looks at the registry. Without it they are still found, only later.
+async fn listen(worker: Arc<Worker>, registry: Registry) {
+    loop {
+        if let Ok(news) = registry.news().await {
+            worker.freshness.wanted.notify_one();
+            news.for_each(|_| async { worker.freshness.wanted.notify_one() }).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        } else {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Runs jobs, on threads that do nothing else, so that no guest can delay a heartbeat.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use futures_util::poll;
+use tokio::runtime::Runtime;
+
+use super::Worker;
+use super::job::Job;
+use crate::job::{End, Outcome, Ran, Usage, Verdict};
+use crate::sandbox::Program;
+use crate::text::clip;
+
+/// How long a runner goes from job to job before it lets those that are waiting or computing have its thread.
+const TURN: Duration = Duration::from_millis(1);
+
+pub struct Runners(Option<Runtime>);
+
+impl Drop for Runners {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+pub fn start(worker: &Arc<Worker>, cores: usize) -> Result<Runners> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(cores)
+        .thread_name("guest")
+        // A turn here lasts milliseconds, so a look for new work after each costs nothing.
+        .global_queue_interval(2)
+        .event_interval(7)
+        .enable_all()
+        .build()?;
+    for _ in 0..cores {
+        runtime.spawn(run(worker.clone()));
+    }
+    Ok(Runners(Some(runtime)))
+}
+
+async fn run(worker: Arc<Worker>) {
+    let board = &worker.board;
+    let mut turn_began = None;
+    loop {
+        let now = Instant::now();
+        let Some((job, program)) = board.start_next(now) else {
+            board.wakers.runners.notified().await;
+            turn_began = None;
+            continue;
+        };
+        if turn_began.is_none() && board.waiting() > 0 {
+            board.wakers.runners.notify_one();
+        }
+        // Most jobs end in their first slice, and never need a task, a timer or a way to be stopped.
+        let mut attempt = Box::pin(attempt(job, program));
+        match poll!(&mut attempt) {
+            std::task::Poll::Ready((job, outcome)) => conclude(&worker, job, outcome),
+            std::task::Poll::Pending => {
+                let worker = worker.clone();
+                tokio::spawn(async move {
+                    let (job, outcome) = attempt.await;
+                    conclude(&worker, job, outcome);
+                    worker.board.wakers.runners.notify_one();
+                });
+            }
+        }
+        if now - *turn_began.get_or_insert(now) > TURN {
+            tokio::task::yield_now().await;
+            turn_began = None;
+        }
+    }
+}
+
+async fn attempt(job: Job, program: Arc<Program>) -> (Job, Outcome) {
+    let policy = job.release.terms.policy(&job.entry.class);
+    let outcome = tokio::select! {
+        biased;
+        outcome = program.run(&job.entry, policy, &job.handler.seat.turns) => outcome,
+        () = job.tenure.ended.cancelled() => Outcome { verdict: Verdict::Interrupted, usage: Usage::default() },
+    };
+    (job, outcome)
+}
+
+fn conclude(worker: &Worker, mut job: Job, Outcome { verdict, usage }: Outcome) {
+    let (entry, handler, version) = (&job.entry, job.handler.name.as_str(), job.release.version.number);
+    let failure = match &verdict {
+        Verdict::Failed(failure) => Some((failure.kind, clip(failure.message.lines().next().unwrap_or_default(), 300))),
+        _ => None,
+    };
+    let ran = Ran { entry, policy: job.release.terms.policy(&entry.class), handler, version };
+    let settlement = ran.settle(verdict, || job.tenure.queue.now());
+    let (uid, class, attempt) = (&entry.uid, &entry.class, entry.attempts.saturating_add(1));
+    match (&settlement.end, failure) {
+        (End::Release { delay, .. }, Some((kind, reason))) => {
+            tracing::warn!(uid, class, attempt, %kind, reason, "job failed, and will be retried in {delay:.1?}");
+        }
+        (End::Discard(letter), failure) => {
+            let reason = failure.map_or_else(|| letter.message.clone(), |(_, reason)| reason);
+            tracing::error!(uid, class, attempt, kind = %letter.kind, reason, "job failed, and is now a dead letter");
+        }
+        (End::Ack, _) => tracing::debug!(uid, class, attempt, version, took = ?usage.wall, "job is done"),
+        _ => {}
+    }
+    job.settle(settlement);
+    worker.board.finish(&job, &usage);
+}
