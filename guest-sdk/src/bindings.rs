@@ -25,10 +25,9 @@ impl<T: Routed> run::Guest for Export<T> {
             max_attempts: job.max_attempts,
         };
         T::ROUTER.run(&job).map_err(|failure| match failure {
-            Failure::Retry { message, after } => run::Failure::Retry(run::Retry {
-                message,
-                after_ms: after.map(millis),
-            }),
+            Failure::Retry { message, after } => {
+                run::Failure::Retry(run::Retry { message, after_ms: after.map(millis) })
+            }
             Failure::Discard(message) => run::Failure::Discard(message),
             Failure::Snooze(delay) => run::Failure::Snooze(millis(delay)),
         })

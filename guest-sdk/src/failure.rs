@@ -27,18 +27,12 @@ pub enum Failure {
 impl Failure {
     /// Tries again after the handler's backoff.
     pub fn retry<'a>(error: impl Into<Box<dyn Error + 'a>>) -> Self {
-        Self::Retry {
-            message: chain(&*error.into()),
-            after: None,
-        }
+        Self::Retry { message: chain(&*error.into()), after: None }
     }
 
     /// Tries again after `delay`, in place of the handler's backoff.
     pub fn retry_after<'a>(delay: Duration, error: impl Into<Box<dyn Error + 'a>>) -> Self {
-        Self::Retry {
-            message: chain(&*error.into()),
-            after: Some(delay),
-        }
+        Self::Retry { message: chain(&*error.into()), after: Some(delay) }
     }
 
     /// Gives up, whatever attempts are left.

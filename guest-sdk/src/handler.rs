@@ -42,7 +42,6 @@ where
 
 fn encode(result: impl Serialize) -> Result<Option<String>> {
     // A retry would repeat the job's effects only to fail here again.
-    let json = serde_json::to_string(&result)
-        .map_err(|error| Failure::Discard(format!("invalid result: {error}")))?;
+    let json = serde_json::to_string(&result).map_err(|error| Failure::Discard(format!("invalid result: {error}")))?;
     Ok((json != "null").then_some(json))
 }

@@ -20,13 +20,7 @@ pub struct Job {
 impl Job {
     /// The first of three attempts, for tests. `params` is JSON text or a [`json!`](crate::json).
     pub fn new(class: &str, params: impl ToString) -> Self {
-        Self {
-            uid: "0".repeat(32),
-            class: class.to_owned(),
-            params: params.to_string(),
-            attempt: 1,
-            max_attempts: 3,
-        }
+        Self { uid: "0".repeat(32), class: class.to_owned(), params: params.to_string(), attempt: 1, max_attempts: 3 }
     }
 
     /// Whether a retry now would make the job a dead letter.
@@ -40,9 +34,7 @@ impl Job {
         let mut params = parse(&self.params);
         if params.is_err() && is_empty(&self.params) {
             // `{}` goes last because its error is the one to report: it names a missing field.
-            params = parse("null")
-                .or_else(|_| parse("[]"))
-                .or_else(|_| parse("{}"));
+            params = parse("null").or_else(|_| parse("[]")).or_else(|_| parse("{}"));
         }
         params.map_err(|error| Failure::Discard(format!("invalid params: {error}")))
     }
@@ -50,7 +42,5 @@ impl Job {
 
 fn is_empty(json: &str) -> bool {
     let tokens = || json.bytes().filter(|byte| !byte.is_ascii_whitespace());
-    ["null", "[]", "{}"]
-        .iter()
-        .any(|empty| tokens().eq(empty.bytes()))
+    ["null", "[]", "{}"].iter().any(|empty| tokens().eq(empty.bytes()))
 }

@@ -89,11 +89,9 @@ fn empty_params_that_fit_are_left_as_written() {
 
 #[test]
 fn params_that_do_not_fit_are_discarded() {
-    for (params, reason) in [
-        ("[]", "missing field `to`"),
-        ("null", "missing field `to`"),
-        (r#"{"to":7}"#, "invalid type: integer `7`"),
-    ] {
+    for (params, reason) in
+        [("[]", "missing field `to`"), ("null", "missing field `to`"), (r#"{"to":7}"#, "invalid type: integer `7`")]
+    {
         let Err(Failure::Discard(message)) = run(echo::<Required>, params) else {
             panic!("expected {params} to be discarded");
         };
@@ -135,9 +133,6 @@ fn the_question_mark_retries_with_the_whole_chain() {
 fn a_cause_is_not_repeated() {
     let error = anyhow::anyhow!("refused").context("cannot connect: refused");
     let delay = Duration::from_secs(9);
-    let expected = Failure::Retry {
-        message: "cannot connect: refused".to_owned(),
-        after: Some(delay),
-    };
+    let expected = Failure::Retry { message: "cannot connect: refused".to_owned(), after: Some(delay) };
     assert_eq!(Failure::retry_after(delay, error), expected);
 }

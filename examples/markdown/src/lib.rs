@@ -45,9 +45,6 @@ mod tests {
     #[test]
     fn removes_scripts() {
         assert_eq!(html("a<script>alert(1)</script>"), "<p>a</p>\n");
-        assert_eq!(
-            html("[a](javascript:alert(1))"),
-            "<p><a rel=\"noopener noreferrer\">a</a></p>\n"
-        );
+        assert_eq!(html("[a](javascript:alert(1))"), "<p><a rel=\"noopener noreferrer\">a</a></p>\n");
     }
 }

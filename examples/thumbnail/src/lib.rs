@@ -43,11 +43,7 @@ fn thumbnail(params: Params) -> Result<Thumbnail> {
 
     let mut png = Cursor::new(Vec::new());
     image.write_to(&mut png, ImageFormat::Png)?;
-    Ok(Thumbnail {
-        image: BASE64_STANDARD.encode(png.into_inner()),
-        width: image.width(),
-        height: image.height(),
-    })
+    Ok(Thumbnail { image: BASE64_STANDARD.encode(png.into_inner()), width: image.width(), height: image.height() })
 }
 
 /// Needs no guard against a small file that decodes to a huge image: the sandbox's memory limit is one.

@@ -1,0 +1,39 @@
+mod guests;
+mod process;
+mod server;
+mod stage;
+
+use std::time::{Duration, Instant};
+
+pub use guests::{guest, repository, wat_guest};
+pub use process::{Finished, Running};
+pub use serde_json::{Value, json};
+pub use server::Server;
+pub use stage::Stage;
+
+/// Waits for something to be so. The deadline only ends a test that has already failed.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(found) = check() {
+            return found;
+        }
+        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        std::thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut check: impl FnMut() -> bool) {
+    eventually(what, || check().then_some(()));
+}
+
+/// Splits a command line at spaces, but not within single quotes.
+pub fn words(line: &str) -> Vec<String> {
+    let split = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.split_whitespace().map(str::to_owned).collect(),
+        _ => vec![part.to_owned()],
+    };
+    line.split('\'').enumerate().flat_map(split).collect()
+}
