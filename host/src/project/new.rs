@@ -6,37 +6,8 @@ use std::path::{self, Path};
 use anyhow::{Context, Result, bail};
 
 use super::Language;
+use super::kit::WIT;
 use crate::config::check_handler_name;
-
-/// Each file's path in the project, and its text.
-type Files = &'static [(&'static str, &'static str)];
-
-macro_rules! template {
-    ($path:literal) => {
-        include_str!(concat!("../../templates/", $path))
-    };
-}
-
-// Manifests end in `.in` because `cargo package` leaves out any folder with a `Cargo.toml`.
-const RUST: Files = &[
-    (".gitignore", template!("rust/gitignore")),
-    ("Cargo.toml", template!("rust/Cargo.toml.in")),
-    ("handler.toml", template!("rust/handler.toml")),
-    ("src/lib.rs", template!("rust/src/lib.rs")),
-];
-
-// The SDK is unpublished, so each project gets a copy. `rust/sdk` is made of links to the real one.
-const RUST_SDK_DIR: &str = "jobcell-guest";
-const RUST_SDK: Files = &[
-    ("Cargo.toml", template!("rust/sdk/Cargo.toml.in")),
-    ("src/bindings.rs", template!("rust/sdk/src/bindings.rs")),
-    ("src/failure.rs", template!("rust/sdk/src/failure.rs")),
-    ("src/handler.rs", template!("rust/sdk/src/handler.rs")),
-    ("src/job.rs", template!("rust/sdk/src/job.rs")),
-    ("src/lib.rs", template!("rust/sdk/src/lib.rs")),
-    ("src/router.rs", template!("rust/sdk/src/router.rs")),
-    ("wit/job.wit", template!("rust/sdk/wit/job.wit")),
-];
 
 /// Makes a project in `dir`, which must be new or empty. The handler takes the folder's name.
 pub fn create(dir: &Path, language: Language) -> Result<()> {
@@ -47,18 +18,24 @@ pub fn create(dir: &Path, language: Language) -> Result<()> {
         bail!("{} already exists and is not an empty folder; choose another name", dir.display());
     }
 
-    let (project, sdk_dir, sdk) = match language {
-        Language::Rust => (RUST, RUST_SDK_DIR, RUST_SDK),
-    };
-    let package = package_name(&name);
-    for (path, text) in project {
+    let kit = language.kit();
+    let package = package_name(&name, kit.sdk_dir);
+    for (path, text) in kit.project {
         let text = text.replace("{{name}}", &name);
-        write(&dir.join(path), &text.replace("{{package}}", &package))?;
+        write(&dir.join(real_name(path)), &text.replace("{{package}}", &package))?;
     }
-    for (path, text) in sdk {
-        write(&dir.join(sdk_dir).join(path), text)?;
+    let sdk_dir = dir.join(kit.sdk_dir);
+    for (folder, files) in [(sdk_dir.join("wit"), WIT), (sdk_dir, kit.sdk)] {
+        for (path, text) in files {
+            write(&folder.join(real_name(path)), text)?;
+        }
     }
     Ok(())
+}
+
+/// Some templates go by another name, so that the tools of this repository pass them over.
+fn real_name(template: &str) -> &str {
+    if template == "gitignore" { ".gitignore" } else { template.trim_end_matches(".in") }
 }
 
 fn folder_name(dir: &Path) -> Result<String> {
@@ -71,10 +48,10 @@ fn folder_name(dir: &Path) -> Result<String> {
     Ok(name.to_string_lossy().into_owned())
 }
 
-/// The handler's name, bent where Cargo would refuse it or warn.
-fn package_name(handler: &str) -> String {
+/// The handler's name, bent where a package manager would refuse it or warn.
+fn package_name(handler: &str, sdk: &str) -> String {
     let name = handler.to_lowercase().replace('.', "-");
-    if name.starts_with(char::is_alphabetic) && name != RUST_SDK_DIR { name } else { format!("handler-{name}") }
+    if name.starts_with(char::is_alphabetic) && name != sdk { name } else { format!("handler-{name}") }
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
@@ -87,18 +64,22 @@ fn write(path: &Path, text: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use clap::ValueEnum;
 
     #[test]
     fn the_folder_names_the_handler_and_its_class() -> Result<()> {
-        let root = tempfile::tempdir()?;
-        let dir = root.path().join("jobs/mailer");
-        create(&dir, Language::Rust)?;
+        for &language in Language::value_variants() {
+            let root = tempfile::tempdir()?;
+            let dir = root.path().join("jobs/mailer");
+            create(&dir, language)?;
 
-        let manifest: toml::Table = fs::read_to_string(dir.join("handler.toml"))?.parse()?;
-        assert_eq!(manifest["name"], "mailer".into());
-        assert_eq!(manifest["classes"], vec!["mailer"].into());
-        for (path, _) in RUST {
-            assert!(!fs::read_to_string(dir.join(path))?.contains("{{"));
+            let manifest: toml::Table = fs::read_to_string(dir.join("handler.toml"))?.parse()?;
+            assert_eq!(manifest["name"], "mailer".into());
+            assert_eq!(manifest["classes"], vec!["mailer"].into());
+            assert_eq!(Language::of(&dir)?, language);
+            for (path, _) in language.kit().project {
+                assert!(!fs::read_to_string(dir.join(real_name(path)))?.contains("{{"));
+            }
         }
         Ok(())
     }
@@ -117,22 +98,9 @@ mod tests {
     }
 
     #[test]
-    fn every_file_of_the_sdk_is_embedded() -> Result<()> {
-        let sdk = Path::new(env!("CARGO_MANIFEST_DIR")).join("templates/rust/sdk");
-        for folder in ["src", "wit"] {
-            for entry in fs::read_dir(sdk.join(folder))? {
-                let file = Path::new(folder).join(entry?.file_name());
-                let embedded = |(path, _): &(&str, _)| Path::new(path).starts_with(&file);
-                assert!(RUST_SDK.iter().any(embedded), "add {file:?} to RUST_SDK");
-            }
-        }
-        Ok(())
-    }
-
-    #[test]
     fn package_names_suit_cargo() {
-        assert_eq!(package_name("mailer"), "mailer");
-        assert_eq!(package_name("2FA.sms"), "handler-2fa-sms");
-        assert_eq!(package_name("jobcell-guest"), "handler-jobcell-guest");
+        assert_eq!(package_name("mailer", "jobcell-guest"), "mailer");
+        assert_eq!(package_name("2FA.sms", "jobcell-guest"), "handler-2fa-sms");
+        assert_eq!(package_name("jobcell-guest", "jobcell-guest"), "handler-jobcell-guest");
     }
 }

@@ -1,4 +1,4 @@
-//! Builds a project into a component.
+//! Handlers in Rust, built by Cargo.
 
 use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
@@ -8,19 +8,28 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
+use super::kit::{Kit, templates};
+
 const TARGET: &str = "wasm32-wasip2";
 
-/// Builds the project in `dir` for release, and gives the component's path.
-///
-/// The compiler's output goes to stderr.
-pub fn build(dir: &Path) -> Result<PathBuf> {
-    let manifest = dir.join("Cargo.toml");
-    // Left to itself, Cargo would look in the parent folders and build whatever it found.
-    ensure!(
-        manifest.is_file(),
-        "there is no Cargo.toml in {}; give a handler project's folder, or make one with `jobcell new NAME`",
-        dir.display()
-    );
+pub const KIT: Kit = Kit {
+    marker: "Cargo.toml",
+    project: templates!("rust": "gitignore", "Cargo.toml.in", "handler.toml", "src/lib.rs"),
+    sdk_dir: "jobcell-guest",
+    sdk: templates!("rust/sdk":
+        "Cargo.toml.in",
+        "src/bindings.rs",
+        "src/failure.rs",
+        "src/handler.rs",
+        "src/job.rs",
+        "src/lib.rs",
+        "src/router.rs",
+    ),
+    build,
+};
+
+fn build(dir: &Path) -> Result<PathBuf> {
+    let manifest = dir.join(KIT.marker);
     ensure!(!lacks_target(dir), "Rust's {TARGET} target is not installed; run `rustup target add {TARGET}`");
 
     let mut cargo = Command::new("cargo");
