@@ -1,8 +1,8 @@
 //! Joins the SDK's types to those of `wit/job.wit`. Public only for [`handlers!`](crate::handlers).
 
 use std::marker::PhantomData;
-use std::time::Duration;
 
+use crate::sys::millis;
 use crate::{Failure, Job, Router};
 use exports::jobcell::job::run;
 
@@ -32,10 +32,4 @@ impl<T: Routed> run::Guest for Export<T> {
             Failure::Snooze(delay) => run::Failure::Snooze(millis(delay)),
         })
     }
-}
-
-/// Rounds up, so that a job never comes back before it asked to.
-fn millis(delay: Duration) -> u64 {
-    let millis = delay.as_nanos().div_ceil(1_000_000);
-    millis.try_into().unwrap_or(u64::MAX)
 }

@@ -23,7 +23,7 @@ impl Router {
             .filter_map(|(pattern, handler)| Some((closeness(pattern, &job.class)?, handler)))
             .max_by_key(|(closeness, _)| *closeness)
             .ok_or_else(|| self.unknown(&job.class))?;
-        handler(job)
+        crate::sys::attempt(job, *handler)
     }
 
     /// Runs a job's first attempt, for tests. No result comes back as [`Value::Null`].
