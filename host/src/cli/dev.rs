@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{Context, signals, work};
-use crate::config::OperatorFile;
+use crate::config::{HostPattern, OperatorFile};
 use crate::ops::deploy::{Options, deploy};
 use crate::project::{DevServer, Saves, Source};
 use crate::store::Registry;
@@ -20,6 +20,9 @@ pub struct Args {
     /// The handler's folder
     #[arg(default_value = ".")]
     dir: PathBuf,
+    /// Grant a host that the handler asks for; repeatable
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    allow_hosts: Vec<HostPattern>,
 }
 
 impl Args {
@@ -36,6 +39,7 @@ impl Args {
 
     async fn serve(&self, context: &Context, shutdown: Shutdown) -> Result<()> {
         let mut options = work::Args::default().options(context)?;
+        options.allow_hosts = self.allow_hosts.clone();
         options.grace = Duration::from_secs(2);
         if !options.grants_file.exists() {
             options.grants_file = self.dir.join(OperatorFile::FILE_NAME);

@@ -6,7 +6,7 @@ use super::{Context, wrong_call};
 use crate::ops::dead_letters::{self, Filter, Opened, Remedy, Search, Tally};
 use crate::store::Queue;
 use crate::store::queue::Buried;
-use crate::text::{Lines, OneLine, ago, clip, plural};
+use crate::text::{Lines, ago, clip, plural};
 
 /// See, retry and forget dead letters
 #[derive(clap::Args)]
@@ -114,9 +114,7 @@ fn show(Opened { letter, entry, .. }: &Opened) -> Result<()> {
         ("handler", handler),
         ("failed", Some(format!("{:.0}", letter.failed_at))),
     ];
-    for (name, value) in fields {
-        value.map_or(Ok(()), |value| say(format_args!("{name:<9} {}", OneLine(&value))))?;
-    }
+    output::fields(fields)?;
     let job = match entry {
         Ok(entry) => ("params", entry.params().to_owned()),
         Err(raw) => ("raw entry", raw.escape_ascii().to_string()),

@@ -33,6 +33,9 @@ enum Action {
     Remove {
         /// The handler
         name: String,
+        /// Delete its key-value store too, which a later handler of that name would otherwise get
+        #[arg(long)]
+        with_data: bool,
     },
 }
 
@@ -42,8 +45,9 @@ impl Args {
         match self.action.unwrap_or(Action::List) {
             Action::List => list(context, &registry).await,
             Action::Show { name } => show(context, &registry, &name).await,
-            Action::Remove { name } => {
-                deploy::report(context, &handlers::remove(&registry, &name).await?, &format!("removed {name}"))
+            Action::Remove { name, with_data } => {
+                let removed = handlers::remove(&registry, &name, with_data).await?;
+                deploy::report(context, &removed, &format!("removed {name}"))
             }
         }
     }

@@ -1,9 +1,9 @@
 //! The keys of `handler.toml`, as flags that override it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::config::{Isolation, Manifest, Period, Size};
+use crate::config::{HostPattern, Isolation, Manifest, Period, Size};
 use crate::job::Pattern;
 
 #[serde_with::skip_serializing_none]
@@ -40,6 +40,21 @@ pub struct ManifestFlags {
     /// Push a job of this class for each dead letter
     #[arg(long, value_name = "CLASS")]
     on_failure: Option<String>,
+    /// A host to ask for, on port 443 unless one is given; repeatable
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    pub allow_hosts: Option<Vec<HostPattern>>,
+    /// A class that it may push; repeatable [default: its own]
+    #[arg(long = "push-class", value_name = "CLASS")]
+    push_classes: Option<Vec<Pattern>>,
+    /// A setting for the handler to read; repeatable
+    #[arg(long = "setting", value_name = "KEY=VALUE", value_parser = parse_setting)]
+    #[serde(skip)]
+    settings: Vec<(String, String)>,
+}
+
+fn parse_setting(text: &str) -> Result<(String, String)> {
+    let (key, value) = text.split_once('=').context("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
 }
 
 impl ManifestFlags {
@@ -48,6 +63,7 @@ impl ManifestFlags {
         let mut keys = toml::Table::try_from(manifest)?;
         keys.extend(toml::Table::try_from(self)?);
         let mut manifest: Manifest = keys.try_into()?;
+        manifest.settings.extend(self.settings.clone());
         if !classes.is_empty() {
             manifest.classes = classes.to_vec();
         }

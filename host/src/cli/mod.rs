@@ -7,6 +7,7 @@ mod dev;
 mod failed;
 mod handlers;
 mod job_file;
+mod jobs;
 mod logging;
 mod manifest_flags;
 mod new;
@@ -51,6 +52,7 @@ enum Command {
     Push(push::Args),
     Work(work::Args),
     Status(status::Args),
+    Jobs(jobs::Args),
     Failed(failed::Args),
     Recover(recover::Args),
     /// Print a shell's completion script
@@ -103,6 +105,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Push(args) => args.run(context).await,
         Command::Work(args) => args.run(context).await,
         Command::Status(args) => args.run(context).await,
+        Command::Jobs(args) => args.run(context).await,
         Command::Failed(args) => args.run(context).await,
         Command::Recover(args) => args.run(context).await,
         Command::Completions { shell } => {

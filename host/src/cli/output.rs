@@ -51,6 +51,12 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     say(table.trim_fmt())
 }
 
+/// Prints those that have a value, one a line.
+pub fn fields<const N: usize>(fields: [(&str, Option<String>); N]) -> Result<()> {
+    let mut present = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+    present.try_for_each(|(name, value)| say(format_args!("{name:<9} {}", OneLine(&value))))
+}
+
 /// Bars and spinners show only on a terminal, and vanish when dropped.
 pub fn bar(doing: &'static str, total: u64) -> ProgressBar {
     let style =

@@ -58,10 +58,10 @@ impl Args {
         let job = NewJob::from_json(class, self.params.as_deref().unwrap_or("null")).map_err(wrong_call)?.due(due);
         let queue = context.queue().await?;
         if !self.wait {
-            let uid = queue.push(job).await?;
+            let uid = queue.push(job).await?.uid;
             return context.report(&json!({ "uid": uid }), || say(&uid));
         }
-        let uid = queue.push(job.keep_result(KEEP_AWAITED_RESULT)).await?;
+        let uid = queue.push(job.keep_result(KEEP_AWAITED_RESULT)).await?.uid;
         let patience = self.timeout.map_or(Duration::MAX, |period| period.0);
         let Ok(result) = tokio::time::timeout(patience, wait(context, &queue, class, &uid)).await else {
             bail!("job {uid} has not ended after {}; it stays in the queue", Period(patience));
@@ -87,7 +87,15 @@ async fn wait(context: &Context, queue: &Queue, class: &str, uid: &str) -> Resul
         {
             note(format_args!("job {uid} is waiting: {}", OneLine(&obstacle)));
         }
-        std::future::pending().await
+        let mut shown = None;
+        loop {
+            let progress = queue.progress(uid).await.unwrap_or_default();
+            if let Some(progress) = progress.as_ref().filter(|_| progress != shown) {
+                note(format_args!("progress: {progress}"));
+            }
+            shown = progress;
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
     };
     tokio::select! {
         result = queue.wait_for_result(uid) => result,
@@ -97,7 +105,7 @@ async fn wait(context: &Context, queue: &Queue, class: &str, uid: &str) -> Resul
 
 async fn push_many(context: &Context, jobs: &[NewJob]) -> Result<()> {
     let (queue, bar) = (context.queue().await?, bar("pushing", jobs.len() as u64));
-    let pushed = queue.push_with_progress(jobs, |pushed| bar.set_position(pushed as u64)).await;
+    let pushed = queue.push_with_progress(jobs, None, |pushed| bar.set_position(pushed as u64)).await;
     bar.finish_and_clear();
     let pushed = pushed?.len();
     context.report(&json!({ "pushed": pushed }), || say(format_args!("pushed {}", plural(pushed, "job"))))

@@ -2,38 +2,58 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
+use serde::Serialize;
 use serde_json::json;
 
 use super::manifest_flags::ManifestFlags;
 use super::output::{self, note, spinner};
 use super::{Context, wrong_call};
-use crate::config::{Digest, Manifest, Period};
+use crate::config::{Digest, Manifest, OperatorFile, Period, Terms};
 use crate::job::{Entry, JobResult, NewJob, Outcome, Pattern, Verdict, random_uid};
 use crate::project::Source;
-use crate::sandbox::{Program, Sandbox, Turns};
-use crate::text::{Lines, roughly};
+use crate::sandbox::{Attempt, LocalServices, Program, Sandbox, Turns};
+use crate::text::{Lines, OneLine, clip, roughly};
 
 /// Run one job in the real sandbox, with no Redis
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobcell run examples/markdown --class markdown.render '{\"markdown\":\"# Hi\"}'")]
 pub struct Args {
     /// A handler's folder, or a component
-    #[arg(value_name = "FILE|DIR")]
+    #[arg(value_name = "FILE|DIR", default_value = ".")]
     source: PathBuf,
     /// The job's params, as JSON
     params: Option<String>,
     /// The job's class [default: the handler's, if it has just one]
     #[arg(long)]
     class: Option<String>,
+    /// Replay this dead letter; it is read from Redis and stays there
+    #[arg(long, value_name = "UID", conflicts_with_all = ["class", "params"])]
+    failed: Option<String>,
     #[command(flatten)]
     keys: ManifestFlags,
+}
+
+#[derive(Serialize)]
+struct Done<'a> {
+    #[serde(flatten)]
+    outcome: JobResult,
+    follow_ups: Vec<FollowUp<'a>>,
+}
+
+#[derive(Serialize)]
+struct FollowUp<'a> {
+    job_class: &'a str,
+    params: &'a serde_json::value::RawValue,
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         let source = Source(&self.source);
         let mut manifest = self.keys.apply(&source.manifest()?, &[])?;
-        let entry = Arc::new(self.entry(&manifest)?);
+        let entry = Arc::new(match &self.failed {
+            Some(uid) => replay(context, uid).await?,
+            None => self.entry(&manifest)?,
+        });
         if manifest.classes.is_empty() {
             manifest.classes.push("*".parse()?);
         }
@@ -41,14 +61,17 @@ impl Args {
             let served: Vec<_> = manifest.classes.iter().map(Pattern::as_str).collect();
             bail!("`{}` does not serve {}; its classes are {}", manifest.name, entry.class, served.join(", "));
         }
-        let terms = Arc::new(context.file()?.terms(&manifest)?);
+        // Whoever runs the job is its operator too, so a host on the command line is both asked for and granted.
+        let hosts_for_all = self.keys.allow_hosts.clone().unwrap_or_default();
+        let terms = Arc::new(Terms::new(&manifest, &OperatorFile { hosts_for_all, ..context.file()?.clone() })?);
         let (wasm, sandbox) = (source.component().await?, Sandbox::single()?);
         let code = {
             let _spinner = spinner().with_message("compiling");
             sandbox.load(&Digest::of(&wasm), async { Ok(wasm) }).await?
         };
-        let program = Program::new(&sandbox, code, terms.clone());
-        report(context, program.run(&entry, terms.policy(&entry.class), &Turns::new(1, || {})).await)
+        let program = Program::new(&sandbox, code, terms);
+        let attempt = Attempt { entry, services: Arc::new(LocalServices::default()) };
+        report(context, program.run(attempt, &Turns::new(1, || {})).await)
     }
 
     fn entry(&self, manifest: &Manifest) -> Result<Entry> {
@@ -63,12 +86,24 @@ impl Args {
     }
 }
 
+async fn replay(context: &Context, uid: &str) -> Result<Entry> {
+    let opened = crate::ops::dead_letters::open_one(&context.queue().await?, uid).await?;
+    opened.entry.ok().with_context(|| format!("{uid} is a malformed entry, which no handler can run"))
+}
+
 fn report(context: &Context, Outcome { verdict, usage }: Outcome) -> Result<()> {
     let mebibytes = usage.peak_memory as f64 / f64::from(1 << 20);
     let used = format!("{}, with {} of CPU and {mebibytes:.1}MiB", roughly(usage.wall), roughly(usage.cpu));
     match verdict {
-        Verdict::Done { result, .. } if context.json() => output::json(&JobResult::Done { result }),
-        Verdict::Done { result, .. } => {
+        Verdict::Done { result, follow_ups } if context.json() => {
+            let follow_ups =
+                follow_ups.all().map(|job| FollowUp { job_class: job.class(), params: job.params() }).collect();
+            output::json(&Done { outcome: JobResult::Done { result }, follow_ups })
+        }
+        Verdict::Done { result, follow_ups } => {
+            for job in follow_ups.all() {
+                note(format_args!("would push {} {}", OneLine(job.class()), OneLine(&clip(job.params().get(), 200))));
+            }
             note(format_args!("done in {used}"));
             result.map_or(Ok(()), |result| output::json(&result))
         }

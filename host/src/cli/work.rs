@@ -3,7 +3,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::{Context, signals, wrong_call};
-use crate::config::{Period, Size};
+use crate::config::{HostPattern, Period, Size};
 use crate::worker::{self, Options};
 
 const MAX_CONCURRENCY: usize = 15_000;
@@ -26,6 +26,9 @@ pub struct Args {
     /// How long running jobs get to finish after a signal to stop [default: 25s]
     #[arg(long, env = "JOBCELL_GRACE", value_name = "TIME")]
     grace: Option<Period>,
+    /// Grant a host to any handler that asks for it; repeatable
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
+    pub allow_hosts: Vec<HostPattern>,
     /// Exit after this many attempts
     #[arg(long, value_name = "N")]
     max_jobs: Option<u64>,
@@ -50,6 +53,7 @@ impl Args {
             max_jobs: self.max_jobs,
             stop_when_empty: self.stop_when_empty,
             grants_file: context.config_path(),
+            allow_hosts: self.allow_hosts,
         };
         ensure!(
             (1..=MAX_CONCURRENCY).contains(&options.concurrency),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{Period, Size, file};
+use super::{HostPattern, Period, Size, file};
 use crate::job::{Action, Backoff, Kind, Pattern, Policy, check_class};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,11 @@ pub struct Manifest {
     pub on: BTreeMap<Kind, Action>,
     pub on_failure: Option<String>,
     pub isolation: Isolation,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub allow_hosts: Vec<HostPattern>,
+    pub push_classes: Option<Vec<Pattern>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub class: BTreeMap<Pattern, ClassPolicy>,
 }

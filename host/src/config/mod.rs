@@ -4,9 +4,15 @@ mod component;
 mod file;
 mod grants;
 mod manifest;
+mod network;
+mod secrets;
+mod terms;
 mod units;
 
 pub use component::{Digest, MAX_COMPONENT_BYTES};
-pub use grants::{Grant, OperatorFile, Terms};
+pub use grants::{Folder, Grant, OperatorFile};
 pub use manifest::{ClassPolicy, Isolation, Manifest, check_handler_name};
+pub use network::{HostPattern, NetworkRules, Refusal};
+pub use secrets::{Mask, SecretSource};
+pub use terms::{Quotas, Terms};
 pub use units::{Period, Size};

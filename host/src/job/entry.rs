@@ -30,6 +30,11 @@ pub struct Marks {
     /// An `on_failure` job, which never triggers another.
     #[serde(skip_serializing_if = "is_default")]
     pub reports_failure: bool,
+    /// The key that keeps others like it from being pushed until it ends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unique: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub batch: Option<String>,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -50,7 +55,7 @@ pub struct Entry {
 }
 
 /// An entry that cannot be read, and why.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Malformed {
     pub reason: String,
     /// Its own uid, if that much can be read.
@@ -95,10 +100,10 @@ impl Entry {
         check_class(&fields.job_class)?;
         let params = fields.params.map(RawValue::get);
         params.map(check_params).transpose()?;
-        let uid = fields.uid.filter(|uid| !uid.is_empty()).unwrap_or_else(spare_uid);
-        check_uid(&uid)?;
+        let uid = fields.uid.filter(|uid| !uid.is_empty());
+        uid.as_deref().map(check_uid).transpose()?;
         Ok(Self {
-            uid,
+            uid: uid.unwrap_or_else(spare_uid),
             class: normal_class(&fields.job_class).to_owned(),
             attempts: fields.attempts.unwrap_or(0),
             marks: fields.jobcell.unwrap_or_default(),

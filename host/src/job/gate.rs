@@ -25,6 +25,12 @@ impl From<Gate> for Lane {
     }
 }
 
+impl Lane {
+    pub fn reason(&self) -> String {
+        if self.key.is_empty() { self.gate.reason() } else { format!("{}, for {}", self.gate.reason(), self.key) }
+    }
+}
+
 impl Gate {
     pub fn reason(&self) -> String {
         match self {

@@ -1,5 +1,6 @@
 //! What a job is and what becomes of it. Nothing here does I/O.
 
+mod batch;
 mod class;
 mod dead_letter;
 mod entry;
@@ -7,8 +8,10 @@ mod gate;
 mod new_job;
 mod outcome;
 mod policy;
+mod services;
 mod settlement;
 
+pub use batch::{Batch, FollowUps, NewBatch};
 pub use class::{Pattern, Routes, check_class, normal_class};
 pub use dead_letter::DeadLetter;
 pub use entry::{Entry, MAX_ENTRY_BYTES, Malformed, Marks, random_uid};
@@ -16,4 +19,5 @@ pub use gate::{Gate, Lane};
 pub use new_job::{Due, NewJob};
 pub use outcome::{Failure, JobResult, Kind, Outcome, Usage, Verdict};
 pub use policy::{Action, Backoff, Policy};
+pub use services::{BYTES_PER_KEY, KeyChange, KeyChanged, Progress, Services};
 pub use settlement::{Effects, End, Ran, Settlement};

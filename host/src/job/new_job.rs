@@ -11,6 +11,8 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::entry::{check_params, check_uid, is_default, too_large};
 use super::{MAX_ENTRY_BYTES, Marks, check_class};
 
+const MAX_UNIQUE_BYTES: usize = 400;
+
 /// When a job may start.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Due {
@@ -62,6 +64,21 @@ impl NewJob {
         check_uid(uid)?;
         self.uid = Some(uid.to_owned());
         Ok(self)
+    }
+
+    /// Makes pushing it add nothing while a job with the same key is waiting or running.
+    pub fn unique(mut self, key: &str) -> Result<Self> {
+        ensure!((1..=MAX_UNIQUE_BYTES).contains(&key.len()), "a unique key must be 1 to {MAX_UNIQUE_BYTES} bytes");
+        self.marks.unique = Some(key.to_owned());
+        Ok(self)
+    }
+
+    pub fn class(&self) -> &str {
+        &self.class
+    }
+
+    pub fn params(&self) -> &RawValue {
+        &self.params
     }
 
     /// Asks for the result to be kept, even if the handler keeps none.

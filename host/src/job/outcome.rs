@@ -8,7 +8,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::NewJob;
+use super::FollowUps;
 use crate::text::clip;
 
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
@@ -64,7 +64,7 @@ impl Failure {
 pub enum Verdict {
     Done {
         result: Option<Box<RawValue>>,
-        follow_ups: Vec<NewJob>,
+        follow_ups: FollowUps,
     },
     Failed(Box<Failure>),
     Snoozed(Duration),

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Action, DeadLetter, Entry, Failure, JobResult, Kind, Lane, Marks, NewJob, Policy, Verdict};
+use super::{Action, DeadLetter, Entry, Failure, FollowUps, JobResult, Kind, Lane, Marks, NewJob, Policy, Verdict};
 
 /// How a reservation ends.
 #[derive(Debug, PartialEq)]
@@ -21,11 +21,21 @@ pub enum End {
     PutBack,
 }
 
+impl End {
+    /// Whether the job will not run again.
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Ack | Self::Discard(_))
+    }
+}
+
 /// What is written in the same atomic step as the end.
 #[derive(Debug, Default)]
 pub struct Effects {
     pub result: Option<(JobResult, Duration)>,
-    pub follow_ups: Vec<NewJob>,
+    pub follow_ups: FollowUps,
+    /// The unique key that the job gives up, and the batch that it leaves.
+    pub unique: Option<String>,
+    pub batch: Option<String>,
 }
 
 #[derive(Debug)]
@@ -55,7 +65,7 @@ impl Settlement {
         Self { uid, end: End::Discard(Box::new(letter)), effects: None }
     }
 
-    pub fn done(entry: &Entry, policy: &Policy, result: JobResult, follow_ups: Vec<NewJob>) -> Self {
+    pub fn done(entry: &Entry, policy: &Policy, result: JobResult, follow_ups: FollowUps) -> Self {
         Self::last(entry, policy, End::Ack, result, follow_ups)
     }
 
@@ -74,7 +84,13 @@ impl Settlement {
             Some(job)
         });
         let result = JobResult::Failed { kind: letter.kind, message: letter.message.clone() };
-        Self::last(entry, policy, End::Discard(Box::new(letter)), result, Vec::from_iter(report))
+        Self::last(
+            entry,
+            policy,
+            End::Discard(Box::new(letter)),
+            result,
+            FollowUps { jobs: Vec::from_iter(report), ..FollowUps::default() },
+        )
     }
 
     fn again(entry: &Entry, attempts: u32, marks: &Marks, delay: Duration, now: Timestamp) -> Self {
@@ -82,11 +98,12 @@ impl Settlement {
         Self::bare(entry, End::Release { entry: entry.refiled(attempts, marks, due.as_second()), delay })
     }
 
-    fn last(entry: &Entry, policy: &Policy, end: End, result: JobResult, follow_ups: Vec<NewJob>) -> Self {
+    fn last(entry: &Entry, policy: &Policy, end: End, result: JobResult, follow_ups: FollowUps) -> Self {
         let asked = Duration::from_secs(entry.marks.keep_result).min(policy.max_keep_results);
         let keep = asked.max(policy.keep_results.unwrap_or_default());
-        let effects = Effects { result: (!keep.is_zero()).then_some((result, keep)), follow_ups };
-        let any = effects.result.is_some() || !effects.follow_ups.is_empty();
+        let Marks { unique, batch, .. } = entry.marks.clone();
+        let any = !keep.is_zero() || !follow_ups.is_empty() || unique.is_some() || batch.is_some();
+        let effects = Effects { result: (!keep.is_zero()).then_some((result, keep)), follow_ups, unique, batch };
         Self { effects: any.then(|| Box::new(effects)), ..Self::bare(entry, end) }
     }
 }
@@ -164,7 +181,7 @@ mod tests {
     fn a_failure_report_never_triggers_another() {
         let policy = Policy { on_failure: Some("Alert".into()), ..Policy::default() };
         let effects = settle("", &policy, Verdict::failed(Kind::Memory, "")).effects.unwrap();
-        assert!(effects.follow_ups[0].params.get().ends_with(r#""params":[1]}"#));
+        assert!(effects.follow_ups.jobs[0].params.get().ends_with(r#""params":[1]}"#));
         let report = settle(r#","jobcell":{"reports_failure":true}"#, &policy, Verdict::failed(Kind::Memory, ""));
         assert!(report.effects.is_none());
     }

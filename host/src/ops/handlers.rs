@@ -45,13 +45,17 @@ pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_ove
 }
 
 /// Removes a handler with all its versions. Its jobs are held until another serves their class.
-pub async fn remove(registry: &Registry, name: &str) -> Result<Switched> {
-    change(registry, name, |snapshot| {
+pub async fn remove(registry: &Registry, name: &str, with_data: bool) -> Result<Switched> {
+    let removed = change(registry, name, |snapshot| {
         let version = snapshot.handler(name)?.current;
         snapshot.handlers.remove(name);
         Ok(version)
-    })
-    .await
+    });
+    let removed = removed.await?;
+    if with_data {
+        registry.delete_store(name).await?;
+    }
+    Ok(removed)
 }
 
 /// Checks that `manifest` takes no class from another handler unless `take_over` allows it.

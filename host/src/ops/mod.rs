@@ -3,4 +3,5 @@
 pub mod dead_letters;
 pub mod deploy;
 pub mod handlers;
+pub mod jobs;
 pub mod status;

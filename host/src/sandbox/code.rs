@@ -9,7 +9,7 @@ use wasmtime::component::Component;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::wasmparser::Parser;
 
-use super::bindings::HandlerPre;
+use super::bindings::CapableHandlerPre;
 use super::bindings::exports::jobcell::job::run;
 use super::state::State;
 use super::{Sandbox, compiler};
@@ -18,7 +18,7 @@ use crate::config::{Digest, MAX_COMPONENT_BYTES};
 const RUN_INTERFACE: &str = "jobcell:job/run@0.1.0";
 
 #[derive(Clone)]
-pub struct Code(pub(super) HandlerPre<State>);
+pub struct Code(pub(super) CapableHandlerPre<State>);
 
 /// Reads a file, and refuses one that is plainly not a component.
 pub fn read_component(path: &Path) -> Result<Vec<u8>> {
@@ -85,6 +85,6 @@ impl Sandbox {
         handle.typecheck::<(run::Job,), (Result<Option<String>, run::Failure>,)>(&linked.instance_type()).map_err(
             |error| anyhow!("the component's `handle` has the wrong type ({error:#}); build it against wit/job.wit"),
         )?;
-        Ok(Code(HandlerPre::new(linked)?))
+        Ok(Code(CapableHandlerPre::new(linked)?))
     }
 }

@@ -21,6 +21,18 @@ impl fmt::Display for Breach {
 
 impl std::error::Error for Breach {}
 
+/// Stops a job for a reason that is not its fault.
+#[derive(Debug)]
+pub struct WorkerTrouble;
+
+impl fmt::Display for WorkerTrouble {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the worker cannot serve this job now")
+    }
+}
+
+impl std::error::Error for WorkerTrouble {}
+
 pub fn diagnose(error: &wasmtime::Error, output: &str) -> Failure {
     let (kind, message) = cause(error, output);
     let backtrace = error.downcast_ref::<WasmBacktrace>().map(frames).unwrap_or_default();

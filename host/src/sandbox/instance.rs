@@ -8,15 +8,15 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use wasmtime::{PoolConcurrencyLimitError, Store};
 
-use super::bindings::Handler;
+use super::bindings::CapableHandler;
 use super::bindings::exports::jobcell::job::run;
 use super::budget::Charge;
-use super::diagnosis::diagnose;
+use super::diagnosis::{WorkerTrouble, diagnose};
 use super::limiter::Limiter;
-use super::state::{MAX_RESOURCES, State};
+use super::state::{Attempt, MAX_RESOURCES, Powers, State};
 use super::supervisor::{Meter, SLICE_TICKS, supervise};
 use super::{Code, Sandbox, Turns};
-use crate::job::{Entry, Failure, Kind, Outcome, Policy, Usage, Verdict};
+use crate::job::{Entry, Failure, FollowUps, Kind, Outcome, Policy, Usage, Verdict};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
 /// What a guest may pass to the host in one call.
@@ -27,14 +27,14 @@ type Returned = Result<Option<String>, run::Failure>;
 pub struct Instance {
     store: Store<State>,
     /// `None` until the first job, and again once a trap has left the instance in an unknown state.
-    exports: Option<Handler>,
+    exports: Option<CapableHandler>,
 }
 
 impl Instance {
-    pub fn new(sandbox: &Sandbox) -> Self {
+    pub fn new(sandbox: &Sandbox, powers: &Arc<Powers>) -> Self {
         let meter = Arc::new(Meter::new(sandbox.ticker.clone()));
         let limiter = Limiter { limit: 0, used: 0, charge: Charge::new(sandbox.budget.clone()), meter };
-        let mut store = Store::new(sandbox.linker.engine(), State::new(limiter));
+        let mut store = Store::new(sandbox.linker.engine(), State::new(limiter, powers));
         store.limiter_async(|state| &mut state.limiter);
         store.epoch_deadline_callback(|store| Ok(store.data().limiter.meter.on_epoch()));
         store.set_hostcall_fuel(HOST_CALL_BYTES);
@@ -48,28 +48,34 @@ impl Instance {
         self.exports.is_some() && limiter.used <= policy.memory / 2 && !limiter.charge.uses_reserve()
     }
 
-    pub async fn run(&mut self, code: &Code, entry: &Arc<Entry>, policy: &Policy, turns: &Turns) -> Outcome {
-        let state = self.store.data_mut();
-        state.limiter.limit = policy.memory;
-        state.journal.begin(entry.clone());
-        let meter = state.limiter.meter.clone();
+    pub async fn run(&mut self, code: &Code, attempt: Attempt, policy: &Policy, turns: &Turns) -> Outcome {
+        let (state, entry) = (self.store.data_mut(), attempt.entry.clone());
+        let (shared, meter) = (state.shared.clone(), state.limiter.meter.clone());
+        (state.limiter.limit, state.attempt) = (policy.memory, Some(attempt));
+        shared.journal.begin(entry.clone());
         let mut usage = Usage::default();
         let ended = {
-            let guest = pin!(AssertUnwindSafe(self.call(code, entry, policy)).catch_unwind());
-            supervise(guest, &meter, turns, policy, &mut usage).await
+            let guest = pin!(AssertUnwindSafe(self.call(code, &entry, policy)).catch_unwind());
+            supervise(guest, &meter, turns, policy, &mut usage, || shared.account.is_breached()).await
         };
-        let state = self.store.data();
-        usage.peak_memory = state.limiter.used;
-        let output = state.journal.end();
+        let state = self.store.data_mut();
+        (usage.peak_memory, state.attempt) = (state.limiter.used, None);
+        let (output, follow_ups) = (shared.journal.end(), std::mem::take(&mut state.follow_ups));
         let mut verdict = match ended {
-            Ok(Ok(Ok(returned))) => verdict_of(returned),
-            Ok(Ok(Err(error))) if error.is::<PoolConcurrencyLimitError>() => Verdict::Interrupted,
+            _ if let Some(quota) = shared.account.close() => Verdict::failed(Kind::Quota, &quota),
+            Ok(Ok(Ok(returned))) => verdict_of(returned, follow_ups),
+            Ok(Ok(Err(error))) if error.is::<PoolConcurrencyLimitError>() || error.is::<WorkerTrouble>() => {
+                Verdict::Interrupted
+            }
             Ok(Ok(Err(error))) => Verdict::Failed(Box::new(diagnose(&error, &output))),
             Ok(Err(_panic)) => Verdict::failed(Kind::Trap, "a call that this job made panicked in the host"),
             Err(limit) => Verdict::failed(Kind::Timeout, &limit),
         };
         if let Verdict::Failed(failure) = &mut verdict {
             failure.output = output;
+            for text in [&mut failure.message, &mut failure.output] {
+                *text = shared.terms().mask.apply(text).into_owned();
+            }
         }
         Outcome { verdict, usage }
     }
@@ -94,13 +100,13 @@ impl Instance {
     }
 }
 
-fn verdict_of(returned: Returned) -> Verdict {
+fn verdict_of(returned: Returned, follow_ups: FollowUps) -> Verdict {
     match returned {
         Ok(Some(result)) if result.len() > MAX_RESULT_BYTES => {
             Verdict::failed(Kind::Quota, &format!("returned a result of {} bytes; the limit is 1MiB", result.len()))
         }
         Ok(result) => match result.map(serde_json::value::RawValue::from_string).transpose() {
-            Ok(result) => Verdict::Done { result, follow_ups: Vec::new() },
+            Ok(result) => Verdict::Done { result, follow_ups },
             Err(error) => Verdict::failed(Kind::Discarded, &format!("returned a result that is not JSON: {error}")),
         },
         Err(run::Failure::Retry(retry)) => Verdict::Failed(Box::new(Failure {

@@ -5,19 +5,23 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use tracing::Level;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
+use super::state::Shared;
+use crate::config::{Mask, Terms};
 use crate::job::Entry;
-use crate::text::OneLine;
+use crate::text::{OneLine, clip};
 
 const TAIL_BYTES: usize = 16 << 10;
 const LINE_BYTES: usize = 4 << 10;
 const LOGGED_LINES: usize = 1000;
 
-/// Serves as both stdout and stderr. It never blocks and never fills.
-#[derive(Clone, Default)]
-pub struct Journal(Arc<Mutex<Pages>>);
+pub struct Journal {
+    terms: Arc<Terms>,
+    pages: Mutex<Pages>,
+}
 
 #[derive(Default)]
 struct Pages {
@@ -28,53 +32,86 @@ struct Pages {
 }
 
 impl Journal {
+    pub fn new(terms: Arc<Terms>) -> Self {
+        Self { terms, pages: Mutex::default() }
+    }
+
     pub fn begin(&self, job: Arc<Entry>) {
-        *self.0.lock() = Pages { job: Some(job), ..Pages::default() };
+        *self.pages.lock() = Pages { job: Some(job), ..Pages::default() };
     }
 
     /// Logs any unfinished line, and returns the end of the output.
     pub fn end(&self) -> String {
-        let mut pages = std::mem::take(&mut *self.0.lock());
-        pages.log_line();
+        let mut pages = std::mem::take(&mut *self.pages.lock());
+        pages.end_line(&self.terms.mask);
         String::from_utf8_lossy(pages.tail.make_contiguous()).into_owned()
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        let (mut pages, message) = (self.pages.lock(), clip(message, LINE_BYTES));
+        pages.keep(format!("{level}: {message}\n").as_bytes());
+        pages.log(level, &message, &self.terms.mask);
+    }
+
+    fn print(&self, bytes: &[u8]) {
+        let mut pages = self.pages.lock();
+        pages.keep(bytes);
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if pages.lines_logged > LOGGED_LINES {
+                return;
+            }
+            let room = LINE_BYTES - pages.line.len();
+            pages.line.extend(piece.iter().take(room));
+            if piece.ends_with(b"\n") {
+                pages.end_line(&self.terms.mask);
+            }
+        }
     }
 }
 
 impl Pages {
-    fn write(&mut self, bytes: &[u8]) {
+    fn keep(&mut self, bytes: &[u8]) {
         self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
-        if self.lines_logged > LOGGED_LINES {
-            return;
-        }
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.extend(piece.iter().take(LINE_BYTES - self.line.len()));
-            if piece.ends_with(b"\n") {
-                self.log_line();
-            }
+    }
+
+    fn end_line(&mut self, mask: &Mask) {
+        let line = std::mem::take(&mut self.line);
+        if !line.trim_ascii().is_empty() {
+            self.log(Level::INFO, &String::from_utf8_lossy(line.trim_ascii_end()), mask);
         }
     }
 
-    fn log_line(&mut self) {
-        let line = std::mem::take(&mut self.line);
-        let line = String::from_utf8_lossy(line.trim_ascii_end());
-        let Some(job) = self.job.as_ref().filter(|_| !line.is_empty() && self.lines_logged <= LOGGED_LINES) else {
-            return;
-        };
+    fn log(&mut self, level: Level, line: &str, mask: &Mask) {
+        let Some(job) = self.job.as_ref().filter(|_| self.lines_logged <= LOGGED_LINES) else { return };
         self.lines_logged += 1;
         let line =
-            if self.lines_logged > LOGGED_LINES { "(the rest of this job's output is not logged)" } else { &line };
-        tracing::info!(target: "job", uid = job.uid, class = job.class, "{}", OneLine(line));
+            if self.lines_logged > LOGGED_LINES { "(the rest of this job's output is not logged)" } else { line };
+        macro_rules! at {
+            ($level:ident) => {
+                tracing::$level!(target: "job", uid = job.uid, class = job.class, "{}", OneLine(&mask.apply(line)))
+            };
+        }
+        match level {
+            Level::ERROR => at!(error),
+            Level::WARN => at!(warn),
+            Level::INFO => at!(info),
+            _ => at!(debug),
+        }
     }
 }
 
-impl IsTerminal for Journal {
+/// Serves as both stdout and stderr. It never blocks and never fills.
+#[derive(Clone)]
+pub struct Output(pub Arc<Shared>);
+
+impl IsTerminal for Output {
     fn is_terminal(&self) -> bool {
         false
     }
 }
 
-impl StdoutStream for Journal {
+impl StdoutStream for Output {
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(self.clone())
     }
@@ -86,13 +123,13 @@ impl StdoutStream for Journal {
 }
 
 #[async_trait::async_trait]
-impl Pollable for Journal {
+impl Pollable for Output {
     async fn ready(&mut self) {}
 }
 
-impl OutputStream for Journal {
+impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.lock().write(&bytes);
+        self.0.journal.print(&bytes);
         Ok(())
     }
 

@@ -1,16 +1,23 @@
 //! All that touches wasmtime. Nothing here knows of Redis.
 
+mod account;
 mod budget;
 mod cache;
 mod code;
 mod compiler;
+mod context;
 mod diagnosis;
 mod engine;
+mod guard;
 mod http;
 mod instance;
 mod journal;
+mod key_value;
 mod limiter;
+mod local;
 mod program;
+mod settings;
+mod sockets;
 mod state;
 mod supervisor;
 mod ticker;
@@ -24,7 +31,9 @@ pub use budget::machine_memory;
 pub use code::{Code, read_component};
 pub use compiler::compile_as_child;
 pub use engine::has_fast_reset;
+pub use local::LocalServices;
 pub use program::Program;
+pub use state::Attempt;
 pub use supervisor::Turns;
 
 use self::budget::Budget;
@@ -36,11 +45,16 @@ use self::ticker::Ticker;
 mod bindings {
     wasmtime::component::bindgen!({
         path: "wit",
-        world: "jobcell:job/handler",
+        world: "jobcell:job/capable-handler",
+        imports: { "wasi:config": trappable, default: async | trappable },
+        with: { "wasi:keyvalue/store.bucket": super::key_value::Bucket },
         ownership: Borrowing { duplicate_if_necessary: false },
         exports: { default: async },
     });
 }
+
+/// Gives the addresses that no guest may connect to.
+pub type Endpoints = Arc<dyn Fn() -> Vec<std::net::SocketAddr> + Send + Sync>;
 
 /// How many instances may wait to be reused, over all handlers.
 const IDLE_INSTANCES: usize = 32;
@@ -52,11 +66,12 @@ pub struct Sandbox {
     budget: Arc<Budget>,
     ticker: Arc<Ticker>,
     idle: program::IdleInstances,
+    forbidden: Endpoints,
 }
 
 impl Sandbox {
     /// Makes room for `concurrency` jobs at once, which together may use `memory_budget` bytes.
-    pub fn new(concurrency: usize, memory_budget: u64) -> Result<Arc<Self>> {
+    pub fn new(concurrency: usize, memory_budget: u64, forbidden: Endpoints) -> Result<Arc<Self>> {
         let slots = concurrency + IDLE_INSTANCES;
         let resident = engine::resident_per_slot(slots, memory_budget);
         let (engine, layout) = engine::for_running(slots, resident)?;
@@ -67,12 +82,13 @@ impl Sandbox {
             budget: Arc::new(Budget::new(memory_budget - (slots * resident) as u64)),
             ticker: Ticker::start(&engine)?,
             idle: program::IdleInstances::default(),
+            forbidden,
         }))
     }
 
     /// A sandbox for checking a component, or for running one job.
     pub fn single() -> Result<Arc<Self>> {
-        Self::new(1, machine_memory())
+        Self::new(1, machine_memory(), Arc::new(Vec::new))
     }
 
     /// The largest memory limit that the budget has room for.

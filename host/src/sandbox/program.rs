@@ -5,17 +5,19 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::guard::Guard;
 use super::instance::Instance;
+use super::state::{Attempt, Powers};
 use super::{Code, IDLE_INSTANCES, Sandbox, Turns};
 use crate::config::{Isolation, Terms};
-use crate::job::{Entry, Kind, Outcome, Policy, Verdict};
+use crate::job::{Kind, Outcome, Policy, Verdict};
 
 pub struct Program {
     /// Two handlers may share code, but never an instance.
     id: u64,
     sandbox: Arc<Sandbox>,
     code: Code,
-    terms: Arc<Terms>,
+    powers: Arc<Powers>,
 }
 
 /// By program, the longest idle first.
@@ -41,20 +43,23 @@ impl IdleInstances {
 impl Program {
     pub fn new(sandbox: &Arc<Sandbox>, code: Code, terms: Arc<Terms>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Relaxed), sandbox: sandbox.clone(), code, terms }
+        let powers = Arc::new(Powers::new(Guard { terms, forbidden: sandbox.forbidden.clone() }));
+        Self { id: NEXT_ID.fetch_add(1, Relaxed), sandbox: sandbox.clone(), code, powers }
     }
 
-    pub async fn run(&self, entry: &Arc<Entry>, policy: &Policy, turns: &Turns) -> Outcome {
+    pub async fn run(&self, attempt: Attempt, turns: &Turns) -> Outcome {
+        let terms = &self.powers.guard.terms;
+        let policy = terms.policy(&attempt.entry.class);
         let Sandbox { budget, idle, .. } = &*self.sandbox;
         budget.expect_job(policy.memory);
         if budget.is_short() {
             idle.0.lock().clear();
         }
-        let reuses = self.terms.isolation == Isolation::Handler;
+        let reuses = terms.isolation == Isolation::Handler;
         let used = reuses.then(|| idle.take(self.id, policy)).flatten();
         let was_used = used.is_some();
-        let mut instance = used.unwrap_or_else(|| Instance::new(&self.sandbox));
-        let mut outcome = instance.run(&self.code, entry, policy, turns).await;
+        let mut instance = used.unwrap_or_else(|| Instance::new(&self.sandbox, &self.powers));
+        let mut outcome = instance.run(&self.code, attempt, policy, turns).await;
         if reuses && instance.is_fit_for(policy) && !budget.is_short() {
             idle.keep(self.id, instance);
         } else if was_used && matches!(&outcome.verdict, Verdict::Failed(failure) if failure.kind == Kind::Memory) {

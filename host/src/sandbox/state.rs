@@ -1,27 +1,102 @@
 //! The host's side of one instance, and what a component may import.
 
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
 use anyhow::Result;
+use tokio::sync::Semaphore;
 use wasmtime::Engine;
-use wasmtime::component::{Linker, ResourceTable};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::http::Http;
-use super::journal::Journal;
+use super::account::Account;
+use super::bindings::CapableHandler;
+use super::diagnosis::WorkerTrouble;
+use super::guard::Guard;
+use super::http::{self, Http};
+use super::journal::{Journal, Output};
 use super::limiter::Limiter;
+use super::sockets::{self, Resolved};
+use crate::config::{Refusal, Terms};
+use crate::job::{Entry, FollowUps, Services};
+use crate::text::OneLine;
 
 pub const MAX_RESOURCES: usize = 512;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const MAX_HEADER_BYTES: usize = 32 << 10;
+/// So that one handler's jobs cannot queue much in Redis ahead of everyone else's.
+const STORE_CALLS_AT_ONCE: usize = 16;
+
+/// What all instances of one version of a handler share.
+pub struct Powers {
+    pub guard: Guard,
+    http: OnceLock<http::Client>,
+    store_calls: Semaphore,
+}
+
+impl Powers {
+    pub fn new(guard: Guard) -> Self {
+        Self { guard, http: OnceLock::new(), store_calls: Semaphore::new(STORE_CALLS_AT_ONCE) }
+    }
+
+    pub fn http(&self) -> &http::Client {
+        self.http.get_or_init(|| http::client(self.guard.clone()))
+    }
+}
+
+/// What one instance shares with its streams and requests.
+pub struct Shared {
+    pub powers: Arc<Powers>,
+    pub journal: Journal,
+    pub account: Account,
+    pub resolved: Resolved,
+}
+
+impl Shared {
+    pub fn terms(&self) -> &Terms {
+        &self.powers.guard.terms
+    }
+
+    pub fn refuse(&self, refusal: &Refusal) {
+        self.journal.log(tracing::Level::WARN, &refusal.0);
+    }
+
+    /// Makes a call to the services that sends `bytes`. If they fail, the job goes back with no attempt spent.
+    pub async fn call_store<T>(&self, bytes: usize, call: impl Future<Output = Result<T>>) -> wasmtime::Result<T> {
+        self.account.store_call(bytes)?;
+        let turn = self.powers.store_calls.acquire().await?;
+        let error = match call.await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => format!("{error:#}"),
+        };
+        drop(turn);
+        tracing::warn!(
+            handler = self.terms().handler,
+            "a job will start again, as its store failed: {}",
+            OneLine(&error)
+        );
+        // Without a pause it would start again and again for as long as the trouble lasts.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        Err(WorkerTrouble.into())
+    }
+}
+
+#[derive(Clone)]
+pub struct Attempt {
+    pub entry: Arc<Entry>,
+    pub services: Arc<dyn Services>,
+}
 
 pub struct State {
     pub limiter: Limiter,
-    pub journal: Journal,
-    table: ResourceTable,
-    /// Made on first use, since many jobs never call WASI.
+    pub shared: Arc<Shared>,
+    pub table: ResourceTable,
+    pub attempt: Option<Attempt>,
+    pub follow_ups: FollowUps,
+    /// These are made on first use, since many jobs never call WASI.
     wasi: Option<Box<WasiCtx>>,
-    http_limits: WasiHttpCtx,
-    http: Http,
+    http: Option<(WasiHttpCtx, Http)>,
 }
 
 /// All of WASI 0.2 is linked, since Python and JavaScript components import it whether they use it
@@ -30,33 +105,54 @@ pub fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    sockets::link(&mut linker)?;
+    CapableHandler::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 
 impl State {
-    pub fn new(limiter: Limiter) -> Self {
+    pub fn new(limiter: Limiter, powers: &Arc<Powers>) -> Self {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
-        let mut http_limits = WasiHttpCtx::new();
-        http_limits.set_field_size_limit(MAX_HEADER_BYTES);
-        Self { limiter, journal: Journal::default(), table, wasi: None, http_limits, http: Http }
+        let terms = &powers.guard.terms;
+        let (journal, account) = (Journal::new(terms.clone()), Account::new(terms.quotas));
+        let shared = Arc::new(Shared { powers: powers.clone(), journal, account, resolved: Resolved::default() });
+        Self { limiter, shared, table, attempt: None, follow_ups: FollowUps::default(), wasi: None, http: None }
     }
+
+    pub fn attempt(&self) -> wasmtime::Result<&Attempt> {
+        self.attempt.as_ref().ok_or_else(|| wasmtime::format_err!("no job is running"))
+    }
+}
+
+fn wasi(shared: &Arc<Shared>) -> WasiCtx {
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(Output(shared.clone())).stderr(Output(shared.clone())).max_random_size(MAX_RANDOM_BYTES);
+    sockets::grant(&mut wasi, shared.clone());
+    for folder in &shared.terms().folders {
+        let access = if folder.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
+        if let Err(error) = wasi.preopened_dir(&folder.path, &folder.at, access) {
+            shared
+                .journal
+                .log(tracing::Level::ERROR, &format!("the folder granted at {} cannot be opened: {error}", folder.at));
+        }
+    }
+    wasi.build()
 }
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.get_or_insert_with(|| {
-            let mut wasi = WasiCtx::builder();
-            wasi.stdout(self.journal.clone()).stderr(self.journal.clone()).max_random_size(MAX_RANDOM_BYTES);
-            wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-            Box::new(wasi.build())
-        });
-        WasiCtxView { ctx, table: &mut self.table }
+        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| Box::new(wasi(&self.shared))), table: &mut self.table }
     }
 }
 
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        WasiHttpCtxView { hooks: &mut self.http, table: &mut self.table, ctx: &mut self.http_limits }
+        let (ctx, hooks) = self.http.get_or_insert_with(|| {
+            let mut limits = WasiHttpCtx::new();
+            limits.set_field_size_limit(MAX_HEADER_BYTES);
+            (limits, Http(self.shared.clone()))
+        });
+        WasiHttpCtxView { hooks, table: &mut self.table, ctx }
     }
 }

@@ -91,6 +91,7 @@ pub async fn supervise<T>(
     turns: &Turns,
     policy: &Policy,
     usage: &mut Usage,
+    is_over_quota: impl Fn() -> bool,
 ) -> Result<T, String> {
     let _ticking = meter.ticker.keep_going();
     let started = Instant::now();
@@ -107,6 +108,9 @@ pub async fn supervise<T>(
         drop(turn.take());
         if let Poll::Ready(output) = polled {
             return Ok(output);
+        }
+        if is_over_quota() {
+            return Err("passed a quota".to_owned());
         }
         if let Some(limit) = policy.cpu.filter(|limit| usage.cpu >= *limit) {
             return Err(format!("used more than its {} of CPU time", Period(limit)));

@@ -1,6 +1,7 @@
 //! A connection that times out, and is made anew after any failure that may have spoilt it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,7 @@ struct Server {
     address: Address,
     /// What Redis's clock read at a moment on ours.
     clock: parking_lot::Mutex<(Timestamp, Instant)>,
+    endpoints: parking_lot::Mutex<HashSet<SocketAddr>>,
 }
 
 #[derive(Clone)]
@@ -44,8 +46,11 @@ impl Redis {
 
     pub async fn connect_to(address: Address) -> Result<Self> {
         let clock = parking_lot::Mutex::new((Timestamp::now(), Instant::now()));
-        let redis =
-            Self { server: Arc::new(Server { address, clock }), link: Arc::default(), patience: DEFAULT_PATIENCE };
+        let redis = Self {
+            server: Arc::new(Server { address, clock, endpoints: Default::default() }),
+            link: Arc::default(),
+            patience: DEFAULT_PATIENCE,
+        };
         let (seconds, micros): (i64, i32) = redis.query(&cmd("TIME")).await?;
         redis.set_now(Timestamp::new(seconds, micros * 1000)?);
         Ok(redis)
@@ -63,6 +68,11 @@ impl Redis {
 
     pub fn address(&self) -> &Address {
         &self.server.address
+    }
+
+    /// Every address that this Redis has been reached at.
+    pub fn endpoints(&self) -> Vec<SocketAddr> {
+        self.server.endpoints.lock().iter().copied().collect()
     }
 
     /// The time by Redis's clock, from its last reading. Scripts read the clock itself.
@@ -120,7 +130,10 @@ impl Redis {
         if let Some(link) = &*link {
             return Ok(link.clone());
         }
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(None)
+            .set_response_timeout(None)
+            .set_dns_resolver(Resolver(self.server.clone()));
         let client = self.server.address.client().map_err(std::io::Error::other)?;
         let connection = client.get_multiplexed_async_connection_with_config(&config).await?;
         Ok(link.insert(Link { connection, made_at: Instant::now() }).clone())
@@ -155,6 +168,23 @@ impl Redis {
             }
             _ => anyhow!("Redis at {address} says: {error}"),
         }
+    }
+}
+
+/// Notes where each connection goes, so that guests can be kept from there.
+struct Resolver(Arc<Server>);
+
+impl redis::io::AsyncDNSResolver for Resolver {
+    fn resolve<'a, 'b: 'a>(
+        &'a self,
+        host: &'b str,
+        port: u16,
+    ) -> redis::RedisFuture<'a, Box<dyn Iterator<Item = SocketAddr> + Send + 'a>> {
+        Box::pin(async move {
+            let addresses: Vec<_> = tokio::net::lookup_host((host, port)).await?.collect();
+            self.0.endpoints.lock().extend(&addresses);
+            Ok(Box::new(addresses.into_iter()) as Box<dyn Iterator<Item = SocketAddr> + Send>)
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Worker;
 use super::pace::Seat;
 use super::release::Release;
-use crate::config::OperatorFile;
+use crate::config::{OperatorFile, Terms};
 use crate::job::Routes;
 use crate::store::registry::{Record, Snapshot};
 
@@ -39,7 +39,9 @@ impl Catalog {
         // A handler that is refused still keeps its classes from others here, unless it has no right to them.
         let claims = snapshot.claims().map(|(class, name)| (class, handlers[name].clone()));
         let routes = claims
-            .filter(|(_, handler)| handler.release.is_ok() || grants.allows_classes(&handler.record.current().manifest))
+            .filter(|(_, handler)| {
+                handler.release.is_ok() || Terms::may_serve(&handler.record.current().manifest, grants)
+            })
             .collect();
         Self { handlers, routes, grants: grants.clone() }
     }

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
-use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admit::{Admission, Admitter};
 use super::catalog::Catalog;
 use super::gates::Gates;
-use super::job::{Job, Tenure};
+use super::job::Job;
 use super::outage::Outage;
+use super::tenure::Tenure;
 use super::{Worker, heartbeat};
 use crate::job::{End, Settlement};
 use crate::store::Queue;
@@ -23,6 +23,7 @@ use crate::store::queue::{Consumer, LeaseLost, Reply, Wish};
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// While it has jobs, a feed wakes this often to send settlements and put back what has not started.
 const BUSY_TICK: Duration = Duration::from_millis(10);
+const REPORT_EVERY: Duration = Duration::from_millis(200);
 const DOING: &str = "reserve and settle jobs";
 
 pub struct Feed {
@@ -51,12 +52,11 @@ impl Feed {
         let queue = queue.through(queue.redis().apart());
         let length = worker.options.lease;
         let consumer = queue.consumer(length).await?;
-        let ended = worker.shutdown.abort.child_token();
-        let tenure = Arc::new(Tenure { queue: queue.clone(), outbox: Mutex::default(), ended });
-        let (lease, beating, wakers) = (consumer.lease().clone(), tenure.clone(), worker.board.wakers.clone());
+        let tenure = Arc::new(Tenure::new(worker, &queue, consumer.lease()));
+        let (lease, ended, wakers) = (consumer.lease().clone(), tenure.ended.clone(), worker.board.wakers.clone());
         let heartbeat = tokio::spawn(async move {
-            heartbeat::run(&lease, &beating.queue, length).await;
-            beating.ended.cancel();
+            heartbeat::run(&lease, length).await;
+            ended.cancel();
             wakers.wake_all();
         });
         Ok(Self {
@@ -120,6 +120,12 @@ impl Feed {
             self.in_hand -= 1;
             self.consumer.settle(token, settlement);
         }
+        // Collected after the settlements, so that no report comes after the end of its job.
+        let progress = std::mem::take(&mut *self.tenure.progress.lock());
+        if !progress.is_empty() {
+            self.look_at = self.look_at.min(self.exchanged_at + REPORT_EVERY);
+            self.consumer.report(progress);
+        }
         self.follow_catalog().await?;
 
         let now = Instant::now();
@@ -160,7 +166,7 @@ impl Feed {
             self.has_ready = true;
         }
         if changed || self.gates.next_survey().is_some_and(|time| time <= Instant::now()) {
-            self.gates.survey(&self.tenure.queue, &catalog).await?;
+            self.gates.survey(self.consumer.lease().queue(), &catalog).await?;
             self.catalog = catalog;
         }
         Ok(())

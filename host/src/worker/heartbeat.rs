@@ -9,7 +9,8 @@ use crate::store::Queue;
 use crate::store::queue::{Lease, LeaseLost};
 
 /// Returns when the lease is lost.
-pub async fn run(lease: &Lease, queue: &Queue, length: Duration) {
+pub async fn run(lease: &Lease, length: Duration) {
+    let queue = lease.queue();
     // On a connection of its own, a renewal never waits behind a large batch.
     let own = queue.through(queue.redis().apart().with_patience(length / 4));
     let (found, expired) = watch::channel(Vec::new());

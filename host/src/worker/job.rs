@@ -1,26 +1,15 @@
-//! An admitted job, and the way back to the queue that it came from.
+//! An admitted job.
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
-use tokio_util::sync::CancellationToken;
 
 use super::catalog::Handler;
 use super::release::Release;
+use super::tenure::Tenure;
 use crate::job::{End, Entry, Settlement};
-use crate::store::Queue;
 use crate::store::queue::Token;
-
-/// One lease on one queue.
-pub struct Tenure {
-    pub queue: Queue,
-    /// Settlements that the feed has yet to collect.
-    pub outbox: Mutex<Vec<(Token, Settlement)>>,
-    /// Stops the running jobs: the lease is lost, or the grace is over.
-    pub ended: CancellationToken,
-}
 
 pub struct Job {
     pub token: Token,

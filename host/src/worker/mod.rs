@@ -22,6 +22,7 @@ mod pace;
 mod release;
 mod reload;
 mod runner;
+mod tenure;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ use self::board::Board;
 use self::feed::Feed;
 use self::release::Loader;
 use self::reload::{Freshness, Reloader};
-use crate::config::Period;
+use crate::config::{HostPattern, Period};
 use crate::sandbox::Sandbox;
 use crate::store::{Queue, Registry};
 
@@ -54,6 +55,8 @@ pub struct Options {
     pub stop_when_empty: bool,
     /// Read whenever it changes. It need not exist yet.
     pub grants_file: PathBuf,
+    /// Granted to any handler that asks for them.
+    pub allow_hosts: Vec<HostPattern>,
 }
 
 impl Default for Options {
@@ -67,6 +70,7 @@ impl Default for Options {
             max_jobs: None,
             stop_when_empty: false,
             grants_file: crate::config::OperatorFile::FILE_NAME.into(),
+            allow_hosts: Vec::new(),
         }
     }
 }
@@ -86,13 +90,16 @@ struct Worker {
     shutdown: Shutdown,
     board: Board,
     loader: Loader,
+    /// For the key-value calls of jobs, on a connection of their own.
+    stores: Registry,
     freshness: Freshness,
 }
 
 /// Runs jobs until `shutdown`, `max_jobs` or `stop_when_empty` says to stop.
 pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutdown: Shutdown) -> Result<()> {
     raise_open_file_limit();
-    let sandbox = Sandbox::new(options.concurrency, options.memory_budget)?;
+    let redis = registry.redis().clone();
+    let sandbox = Sandbox::new(options.concurrency, options.memory_budget, Arc::new(move || redis.endpoints()))?;
     if !sandbox.is_pooled() {
         tracing::warn!(
             "there is not enough address space for the instance pool, so jobs start slowly; lift `ulimit -v`"
@@ -101,7 +108,14 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
     let cores = std::thread::available_parallelism()?.get();
     let board = Board::new(cores, &options);
     let loader = Loader::new(sandbox, &registry);
-    let worker = Arc::new(Worker { options, shutdown, board, loader, freshness: Freshness::default() });
+    let worker = Arc::new(Worker {
+        options,
+        shutdown,
+        board,
+        loader,
+        stores: registry.apart(),
+        freshness: Freshness::default(),
+    });
 
     let mut reloader = Reloader::start(&worker, &registry, &queues).await?;
     let _runners = runner::start(&worker, cores)?;

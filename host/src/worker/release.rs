@@ -26,7 +26,7 @@ impl Loader {
     }
 
     pub fn terms(&self, version: &Version, grants: &OperatorFile) -> Result<Terms> {
-        let terms = grants.terms(&version.manifest)?;
+        let terms = Terms::new(&version.manifest, grants)?;
         let (asked, room) = (terms.largest_memory(), self.sandbox.largest_job());
         ensure!(
             asked <= room,

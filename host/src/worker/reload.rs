@@ -65,7 +65,10 @@ impl Reloader {
             info,
             snapshot: Snapshot::default(),
             digests: BTreeSet::new(),
-            grants: Arc::default(),
+            grants: Arc::new(OperatorFile {
+                hosts_for_all: worker.options.allow_hosts.clone(),
+                ..OperatorFile::default()
+            }),
             grants_stamp: None,
             applied: None,
             preparing: HashMap::new(),
@@ -122,7 +125,8 @@ impl Reloader {
             "{} is missing or empty; to grant the defaults, leave a comment in it",
             path.display()
         );
-        self.grants = Arc::new(OperatorFile::read(path)?);
+        self.grants =
+            Arc::new(OperatorFile { hosts_for_all: self.grants.hosts_for_all.clone(), ..OperatorFile::read(path)? });
         Ok(true)
     }
 

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use super::Worker;
 use super::job::Job;
 use crate::job::{End, Outcome, Ran, Usage, Verdict};
-use crate::sandbox::Program;
+use crate::sandbox::{Attempt, Program};
 use crate::text::clip;
 
 /// How long a runner goes from job to job before it lets those that are waiting or computing have its thread.
@@ -75,10 +75,10 @@ async fn run(worker: Arc<Worker>) {
 }
 
 async fn attempt(job: Job, program: Arc<Program>) -> (Job, Outcome) {
-    let policy = job.release.terms.policy(&job.entry.class);
+    let attempt = Attempt { entry: job.entry.clone(), services: job.tenure.clone() };
     let outcome = tokio::select! {
         biased;
-        outcome = program.run(&job.entry, policy, &job.handler.seat.turns) => outcome,
+        outcome = program.run(attempt, &job.handler.seat.turns) => outcome,
         () = job.tenure.ended.cancelled() => Outcome { verdict: Verdict::Interrupted, usage: Usage::default() },
     };
     (job, outcome)

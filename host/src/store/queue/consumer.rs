@@ -1,5 +1,6 @@
 //! The worker's side of a queue: reserve, then ack, release or discard.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -7,7 +8,7 @@ use redis::cmd;
 
 use super::keys::Key;
 use super::{Exchange, Lease, Queue, Wish};
-use crate::job::{DeadLetter, End, Entry, Failure, Malformed, Policy, Settlement};
+use crate::job::{DeadLetter, End, Entry, Failure, Malformed, Policy, Progress, Settlement};
 
 /// Proves ownership of one reserved entry, together with the run that reserved it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,11 +41,18 @@ pub struct Consumer {
     /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
+    pub(super) progress: HashMap<String, Progress>,
 }
 
 impl Queue {
     pub async fn consumer(&self, lease: Duration) -> Result<Consumer> {
-        Ok(Consumer { lease: Lease::start(self, lease).await?, sequence: 0, unanswered: None, unsent: Vec::new() })
+        Ok(Consumer {
+            lease: Lease::start(self, lease).await?,
+            sequence: 0,
+            unanswered: None,
+            unsent: Vec::new(),
+            progress: HashMap::new(),
+        })
     }
 
     /// Waits up to `limit` for an entry to be ready, and claims nothing. It blocks its connection.
@@ -64,6 +72,11 @@ impl Consumer {
     /// Notes the end of a reservation, for the next [`Consumer::exchange`] to send.
     pub fn settle(&mut self, token: Token, settlement: Settlement) {
         self.unsent.push((token, settlement));
+    }
+
+    /// Notes how far jobs have got, for the next exchange to send.
+    pub fn report(&mut self, progress: impl IntoIterator<Item = (String, Progress)>) {
+        self.progress.extend(progress);
     }
 
     /// Whether Redis has yet to confirm any settlement.

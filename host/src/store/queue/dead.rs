@@ -84,7 +84,7 @@ impl Queue {
             let (mut call, mut orders) = (self.call(), Vec::new());
             for (buried, bytes) in group.iter().zip(self.dead_entries(group).await?) {
                 let Some(entry) = buried.parse_entry(bytes) else { continue };
-                let marks = Marks { snoozes: 0, ..entry.marks.clone() };
+                let marks = Marks { snoozes: 0, unique: None, batch: None, ..entry.marks.clone() };
                 let file = Filing::new(&mut call, entry.refiled(0, &marks, self.now().as_second()), Due::Now);
                 let result = call.key(self.keys.result(&entry.uid));
                 orders.push(

@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use serde_with::skip_serializing_none;
 
-use super::push::{Filing, fitting};
+use super::push::{Filing, Filings, fitting};
 use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
 use crate::job::{Due, End, Gate, JobResult, NewJob, Settlement};
 use crate::store::script::Call;
@@ -82,6 +83,8 @@ impl Reply {
 
 pub struct Exchange {
     settlements: Vec<(Token, Settlement)>,
+    /// Each uid, followed by its report.
+    progress: Vec<String>,
     wish: Wish,
 }
 
@@ -92,6 +95,8 @@ struct Request<'a> {
     owned: usize,
     acks: Vec<(u64, Vec<u16>)>,
     ends: Vec<Ending<'a>>,
+    progress: &'a [String],
+    ended: usize,
     #[serde(flatten)]
     wish: &'a Wish,
 }
@@ -102,11 +107,13 @@ struct Ending<'a> {
     sequence: u64,
     slot: u16,
     action: &'a str,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    file: Vec<Filing>,
+    #[serde(flatten)]
+    filings: Filings,
+    unique: Option<&'a str>,
+    batch: Option<&'a str>,
     result: Option<KeptResult>,
     lane: Option<String>,
-    uid: Option<&'a str>,
+    uid: &'a str,
     letter: Option<usize>,
     cause: Option<String>,
 }
@@ -130,13 +137,16 @@ impl Consumer {
             // Oldest first, which is the order that the script needs.
             self.unsent.sort_unstable_by_key(|(token, _)| *token);
             let count = fitting(self.unsent.iter().map(|(_, settlement)| load(settlement)));
-            Exchange { settlements: self.unsent.drain(..count).collect(), wish }
+            let progress = self.progress.drain().flat_map(|(uid, report)| [uid, json!(report).to_string()]).collect();
+            Exchange { settlements: self.unsent.drain(..count).collect(), progress, wish }
         });
         let (queue, run) = (&self.lease.queue, &self.lease.run);
         let mut call = queue.call();
         let owned = call.key(queue.keys.owned(run));
-        let mut request =
-            Request { run, sequence: self.sequence, owned, acks: Vec::new(), ends: Vec::new(), wish: &exchange.wish };
+        let ended = exchange.settlements.iter().filter(|(_, settlement)| settlement.end.is_last());
+        let ended = call.blob(serde_json::to_vec(&ended.map(|(_, settlement)| &settlement.uid).collect::<Vec<_>>())?);
+        let (Exchange { progress, wish, .. }, sequence) = (&*exchange, self.sequence);
+        let mut request = Request { run, sequence, owned, acks: Vec::new(), ends: Vec::new(), progress, ended, wish };
         for (token, settlement) in &exchange.settlements {
             request.add(queue, &mut call, *token, settlement)?;
         }
@@ -175,8 +185,8 @@ fn load(settlement: &Settlement) -> (usize, usize) {
         End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
     };
     if let Some(effects) = &settlement.effects {
-        work += 1 + effects.follow_ups.len();
-        bytes += effects.follow_ups.iter().map(NewJob::size).sum::<usize>();
+        work += 1 + effects.follow_ups.all().count();
+        bytes += effects.follow_ups.all().map(NewJob::size).sum::<usize>();
         if let Some((JobResult::Done { result: Some(result) }, _)) = &effects.result {
             bytes += result.get().len();
         }
@@ -194,12 +204,12 @@ impl<'a> Request<'a> {
             }
             return Ok(());
         }
-        let mut ending = Ending { sequence, slot, ..Ending::default() };
+        let mut ending = Ending { sequence, slot, uid: &settlement.uid, ..Ending::default() };
         ending.action = match &settlement.end {
             End::Ack => "ack",
             End::PutBack => "put_back",
             End::Release { entry, delay } => {
-                ending.file.push(Filing::new(call, entry.clone(), Due::After(*delay)));
+                ending.filings.jobs.push(Filing::new(call, entry.clone(), Due::After(*delay)));
                 "release"
             }
             End::Hold(lane) => {
@@ -207,14 +217,20 @@ impl<'a> Request<'a> {
                 "hold"
             }
             End::Discard(letter) => {
-                ending.uid = Some(&letter.uid);
                 ending.letter = Some(call.blob(serde_json::to_vec(letter)?));
                 ending.cause = Some(letter.cause());
                 "discard"
             }
         };
         if let Some(effects) = &settlement.effects {
-            ending.file.extend(queue.filings(call, &effects.follow_ups).map(|(_, filing)| filing));
+            (ending.unique, ending.batch) = (effects.unique.as_deref(), effects.batch.as_deref());
+            let now = queue.now();
+            for job in &effects.follow_ups.jobs {
+                ending.filings.add_job(queue, call, job, now);
+            }
+            for batch in &effects.follow_ups.batches {
+                ending.filings.add_batch(call, batch, false, now)?;
+            }
             if let Some((result, keep)) = &effects.result {
                 let (key, value) =
                     (call.key(queue.keys.result(&settlement.uid)), call.blob(serde_json::to_vec(result)?));

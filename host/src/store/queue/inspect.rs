@@ -1,11 +1,14 @@
 //! Reads a queue without changing it.
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
+use jiff::Timestamp;
+use redis::cmd;
 use serde::{Deserialize, Serialize};
 
 use super::keys::Key;
 use super::{Queue, scripts};
-use crate::job::Gate;
+use crate::job::{Batch, Entry, Gate, Lane, Malformed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
@@ -22,7 +25,63 @@ pub struct Counts {
     pub unowned: u64,
 }
 
+/// Where a job that has not ended can be.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Place {
+    Ready,
+    #[cfg_attr(feature = "runner", value(alias = "running"))]
+    Processing,
+    Delayed,
+    Held,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An entry where it was seen.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub place: Place,
+    /// One with no uid yet has an empty one.
+    pub entry: Result<Entry, Malformed>,
+    pub due_at: Option<Timestamp>,
+    pub lane: Option<Lane>,
+}
+
 impl Queue {
+    /// Up to `most` entries after the first `skip`, those that will run first at the start. An empty page is the end.
+    pub async fn peek(&self, place: Place, skip: u64, most: usize) -> Result<Vec<Sighting>> {
+        let request = serde_json::json!({ "place": place, "skip": skip, "most": most });
+        let page: Vec<(Vec<u8>, String)> = self.run(&scripts::PEEK, &self.call(), request).await?;
+        let sighting = |(bytes, detail): (Vec<u8>, String)| Sighting {
+            place,
+            entry: Entry::parse(bytes, String::new),
+            due_at: detail.parse::<f64>().ok().and_then(|due| Timestamp::from_millisecond((due * 1000.0) as i64).ok()),
+            lane: detail
+                .split_once('\0')
+                .and_then(|(gate, key)| Some(Lane { gate: gate.parse().ok()?, key: key.into() })),
+        };
+        Ok(page.into_iter().map(sighting).collect())
+    }
+
+    /// A finished batch is kept for a day, or until there are 10,000 newer ones.
+    pub async fn batch(&self, id: &str) -> Result<Option<Batch>> {
+        let stored: Option<String> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Batches)).arg(id)).await?;
+        Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// The unfinished batches, and then the finished ones, newest first.
+    pub async fn batches(&self, most: usize) -> Result<Vec<Batch>> {
+        let newest = cmd("ZREVRANGE").arg(self.keys.get(Key::BatchOrder)).arg(0).arg(most.max(1) - 1).clone();
+        let ids: Vec<String> = self.redis.query(&newest).await?;
+        Ok(try_join_all(ids.iter().map(|id| self.batch(id))).await?.into_iter().flatten().collect())
+    }
+
     pub async fn counts(&self) -> Result<Counts> {
         let counts: String = self.run(&scripts::COUNTS, &self.call(), ()).await?;
         Ok(serde_json::from_str(&counts)?)

@@ -37,6 +37,10 @@ impl Lease {
         Ok(lease)
     }
 
+    pub fn queue(&self) -> &Queue {
+        &self.queue
+    }
+
     pub fn run(&self) -> &str {
         &self.run
     }

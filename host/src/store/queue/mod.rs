@@ -6,6 +6,7 @@ mod exchange;
 mod inspect;
 mod keys;
 mod lease;
+mod notes;
 mod push;
 mod scripts;
 
@@ -19,8 +20,9 @@ use serde::Serialize;
 pub use consumer::{Consumer, Reservation, Token};
 pub use dead::{Buried, DeadCursor};
 pub use exchange::{Exchange, GateState, Pull, Reply, Wish};
-pub use inspect::Counts;
+pub use inspect::{Counts, Place, Sighting};
 pub use lease::{Lease, LeaseLost};
+pub use push::Pushed;
 
 use self::keys::Keys;
 use super::Redis;

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use jiff::Timestamp;
 use redis::cmd;
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use super::{Queue, scripts};
-use crate::job::{Due, JobResult, NewJob};
+use crate::job::{Due, JobResult, Marks, NewBatch, NewJob};
 use crate::store::script::Call;
 
 /// What one script call may carry, so that Redis is never kept busy for long.
@@ -23,17 +24,65 @@ pub(super) struct Filing {
     entry: usize,
     delay: Option<u128>,
     at: Option<i64>,
+    unique: Option<String>,
+    uid: Option<String>,
+    batch: Option<String>,
 }
 
 impl Filing {
     pub(super) fn new(call: &mut Call, entry: Bytes, due: Due) -> Self {
-        let (delay, at) = match due {
-            Due::Now => (None, None),
-            Due::After(delay) => (Some(delay.as_millis()), None),
-            Due::At(time) => (None, Some(time.as_millisecond())),
-        };
-        Self { entry: call.blob(entry), delay, at }
+        let at = if let Due::At(time) = due { Some(time.as_millisecond()) } else { None };
+        Self { entry: call.blob(entry), delay: delay_of(due), at, ..Self::default() }
     }
+}
+
+fn delay_of(due: Due) -> Option<u128> {
+    if let Due::After(delay) = due { Some(delay.as_millis()) } else { None }
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct BatchFiling {
+    id: String,
+    open: bool,
+    head: Option<usize>,
+    tail: Option<usize>,
+    delay: Option<u128>,
+}
+
+/// What `file_all` in batches.lua takes.
+#[derive(Default, Serialize)]
+pub(super) struct Filings {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) jobs: Vec<Filing>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    batches: Vec<BatchFiling>,
+}
+
+impl Filings {
+    /// Returns the job's uid.
+    pub(super) fn add_job(&mut self, queue: &Queue, call: &mut Call, job: &NewJob, now: Timestamp) -> String {
+        let uid = job.uid.clone().unwrap_or_else(|| (queue.uids)());
+        let Marks { unique, batch, .. } = job.marks.clone();
+        let filing = Filing::new(call, job.encode(&uid, now), job.due);
+        self.jobs.push(Filing { uid: unique.is_some().then(|| uid.clone()), unique, batch, ..filing });
+        uid
+    }
+
+    /// An `open` batch has more jobs to come, and cannot finish yet.
+    pub(super) fn add_batch(&mut self, call: &mut Call, batch: &NewBatch, open: bool, now: Timestamp) -> Result<()> {
+        let (head, tail) = batch.then_entry(now)?.map(|(head, tail)| (call.blob(head), call.blob(tail))).unzip();
+        let delay = batch.then.as_ref().and_then(|then| delay_of(then.due));
+        self.batches.push(BatchFiling { id: batch.id.clone(), open, head, tail, delay });
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Pushed {
+    /// For a duplicate, that of the job that has its unique key.
+    pub uid: String,
+    pub duplicate: bool,
 }
 
 /// How many of the first items fit in one call, given the jobs and bytes of each. It is at least one.
@@ -49,44 +98,54 @@ pub(super) fn fitting(loads: impl IntoIterator<Item = (usize, usize)>) -> usize 
 }
 
 impl Queue {
-    /// Adds a job, and returns its uid.
-    pub async fn push(&self, job: NewJob) -> Result<String> {
+    pub async fn push(&self, job: NewJob) -> Result<Pushed> {
         Ok(self.push_all(&[job]).await?.remove(0))
     }
 
-    /// Adds jobs in order, up to 1,000 in each atomic step, and returns their uids.
-    pub async fn push_all(&self, jobs: &[NewJob]) -> Result<Vec<String>> {
-        self.push_with_progress(jobs, |_| {}).await
+    /// Adds jobs in order, up to 1,000 in each atomic step.
+    pub async fn push_all(&self, jobs: &[NewJob]) -> Result<Vec<Pushed>> {
+        self.push_with_progress(jobs, None, |_| {}).await
     }
 
-    /// Like [`Queue::push_all`], and tells `progress` how many jobs are in after each step.
-    pub async fn push_with_progress(&self, jobs: &[NewJob], progress: impl Fn(usize)) -> Result<Vec<String>> {
-        #[derive(Serialize)]
-        struct Request {
-            jobs: Vec<Filing>,
-        }
-        let mut uids = Vec::with_capacity(jobs.len());
-        while let rest @ [_, ..] = &jobs[uids.len()..] {
-            let step = &rest[..fitting(rest.iter().map(|job| (1, job.size())))];
-            let mut call = self.call();
-            let (new_uids, jobs): (Vec<_>, _) = self.filings(&mut call, step).unzip();
-            match self.run(&scripts::PUSH, &call, Request { jobs }).await {
-                Ok(()) => uids.extend(new_uids),
-                Err(error) if uids.is_empty() => return Err(error),
-                Err(error) => return Err(error.context(format!("stopped after {} jobs", uids.len()))),
+    /// Adds jobs as a batch, and returns its id. See [`NewBatch::new`] for `then`.
+    pub async fn push_batch(&self, mut jobs: Vec<NewJob>, then: Option<NewJob>) -> Result<String> {
+        let batch = NewBatch::new(&mut jobs, then);
+        self.push_with_progress(&jobs, Some(&batch), |_| {}).await?;
+        Ok(batch.id)
+    }
+
+    /// Tells `progress` how many jobs are in after each step.
+    pub async fn push_with_progress(
+        &self,
+        jobs: &[NewJob],
+        batch: Option<&NewBatch>,
+        progress: impl Fn(usize),
+    ) -> Result<Vec<Pushed>> {
+        let mut pushed = Vec::with_capacity(jobs.len());
+        loop {
+            let rest = &jobs[pushed.len()..];
+            let (step, later) = rest.split_at(fitting(rest.iter().map(|job| (1, job.size()))));
+            match self.push_step(step, batch, !later.is_empty()).await {
+                Ok(more) => pushed.extend(more),
+                Err(error) if pushed.is_empty() => return Err(error),
+                Err(error) => return Err(error.context(format!("stopped after {} jobs", pushed.len()))),
             }
-            progress(uids.len());
+            progress(pushed.len());
+            if later.is_empty() {
+                return Ok(pushed);
+            }
         }
-        Ok(uids)
     }
 
-    pub(super) fn filings(&self, call: &mut Call, jobs: &[NewJob]) -> impl Iterator<Item = (String, Filing)> {
-        let now = self.now();
-        jobs.iter().map(move |job| {
-            let uid = job.uid.clone().unwrap_or_else(|| (self.uids)());
-            let filing = Filing::new(call, job.encode(&uid, now), job.due);
-            (uid, filing)
-        })
+    async fn push_step(&self, jobs: &[NewJob], batch: Option<&NewBatch>, more: bool) -> Result<Vec<Pushed>> {
+        let (mut call, mut filings, now) = (self.call(), Filings::default(), self.now());
+        batch.map_or(Ok(()), |batch| filings.add_batch(&mut call, batch, more, now))?;
+        let uids = jobs.iter().map(|job| filings.add_job(self, &mut call, job, now));
+        let mut pushed: Vec<_> = uids.map(|uid| Pushed { uid, duplicate: false }).collect();
+        for (index, uid) in self.run::<Vec<(usize, String)>>(&scripts::PUSH, &call, filings).await? {
+            pushed[index] = Pushed { uid, duplicate: true };
+        }
+        Ok(pushed)
     }
 
     /// The kept result of a job, if it has ended and its result is kept.

@@ -19,11 +19,13 @@ macro_rules! scripts {
 }
 
 scripts! {
-    PUSH: "filing" "push";
-    EXCHANGE: "filing" "lanes" "owned" "exchange";
+    PUSH: "filing" "batches" "push";
+    EXCHANGE: "filing" "batches" "lanes" "owned" "exchange";
     RENEW: "renew";
     RECOVER: "lanes" "owned" "recover";
     UNOWNED: "unowned";
+    CHECKPOINT: "checkpoint";
+    PEEK: "lanes" "peek";
     COUNTS: "counts";
     DEAD_PAGE: "dead_page";
     UNBURY: "filing" "unbury";

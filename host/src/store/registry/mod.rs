@@ -2,6 +2,7 @@
 
 mod components;
 mod fleet;
+mod key_value;
 mod record;
 
 use std::collections::BTreeMap;

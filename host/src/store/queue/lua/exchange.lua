@@ -3,6 +3,8 @@
 -- run, sequence  who asks, and the number of this exchange; asking again changes nothing
 -- acks           [[sequence, [slot, …]], …]: jobs that are done and leave nothing behind
 -- ends           [{ sequence, slot, action, … }, …]: all other ends
+-- progress       [uid, report, …]
+-- ended          a blob with the uids of jobs that will not run again, as JSON
 -- pulls          [{ gate, most }, …]: gates to take held jobs from
 -- most           how many jobs to reserve in all, of which `most_ready` may come from `ready`
 -- look_ahead     how many more to take from `ready`, which the worker expects to hold
@@ -57,7 +59,11 @@ local function settle()
       put_back(with_uid(entry, ending.sequence, ending.slot), origin)
     end
     if action then
-      for _, job in ipairs(ending.file or {}) do file(job) end
+      if ending.unique and call('HGET', key.unique, ending.unique) == ending.uid then
+        call('HDEL', key.unique, ending.unique)
+      end
+      count_in_batch(ending.batch, action == 'ack' and 'done' or 'failed')
+      file_all(ending.jobs, ending.batches)
       local result = ending.result
       if result then call('SET', KEYS[result.key], ARGV[result.value], 'PX', whole(result.keep)) end
     end
@@ -69,10 +75,29 @@ local function settle()
     end
     call_with_all('HDEL', key.crashes, cleared)
   end
+  finish_batches()
   finish_filing()
   finish_reservations()
   count('done', done)
   count('failed', failed)
+end
+
+local function update_notes()
+  call_with_all('HSET', key.progress, request.progress)
+  if exists.checkpoints or exists.progress or #request.progress > 0 then
+    local ended = cjson.decode(ARGV[request.ended])
+    call_with_all('HDEL', key.checkpoints, ended)
+    call_with_all('HDEL', key.progress, ended)
+  end
+end
+
+-- With no job left, whatever still refers to one is from a job that someone else ran or deleted.
+local function sweep()
+  if not (exists.unique or exists.checkpoints or exists.progress) then return end
+  local waiting = call('ZCARD', key.delayed) + (tonumber(meta.held) or 0)
+  if waiting + driver.ready_count() + driver.processing_count() == 0 then
+    call('UNLINK', key.unique, key.checkpoints, key.progress)
+  end
 end
 
 -- Moves due entries to `ready`. Returns when the next one is due.
@@ -125,8 +150,10 @@ local function crash_counts(entries)
 end
 
 settle()
+update_notes()
 local reply = { now = now, gates = {}, next_due = exists.delayed and promote() or nil }
 local entries = reserve(reply)
+sweep()
 reply.ready = driver.ready_count()
 reply.gates_opened = tonumber(meta.gates_opened) or 0
 reply.crashes = exists.crashes and crash_counts(entries) or nil

@@ -2,9 +2,7 @@
 
 local due_entries = {}
 
--- `job` has the blob `entry`, and may have `delay` or `at`, in milliseconds.
-local function file(job)
-  local entry, at = ARGV[job.entry], job.at or now + (job.delay or 0)
+local function file_at(entry, at)
   if at <= now then
     due_entries[#due_entries + 1] = entry
     return
@@ -15,6 +13,15 @@ local function file(job)
     entry = entry .. ' '
   end
   exists.delayed = true
+end
+
+-- `job` has the blob `entry`, and may have `delay` or `at` in milliseconds, and a `unique` key with its `uid`.
+-- If another job has that key, nothing is filed, and that job's uid is returned.
+local function file(job)
+  if job.unique and call('HSETNX', key.unique, job.unique, job.uid) == 0 then
+    return call('HGET', key.unique, job.unique)
+  end
+  file_at(ARGV[job.entry], job.at or now + (job.delay or 0))
 end
 
 local function finish_filing()

@@ -16,10 +16,14 @@ function driver.adopt(entries)
   call_with_all('LPUSH', key.processing, entries)
 end
 
+local function oldest_of(list)
+  return function(offset, asked) return reversed(call('LRANGE', list, -offset - asked, -offset - 1)) end
+end
+
+driver.peek_ready, driver.peek_processing = oldest_of(key.ready), oldest_of(key.processing)
+
 function driver.take(most)
-  local entries = gather(most, function(offset, asked)
-    return reversed(call('LRANGE', key.ready, -offset - asked, -offset - 1))
-  end)
+  local entries = gather(most, driver.peek_ready)
   if #entries > 0 then
     driver.adopt(entries)
     call('LTRIM', key.ready, 0, -#entries - 1)

@@ -1,6 +1,10 @@
 -- Adds jobs to the queue.
 --
--- jobs  [{ entry, delay, at }, …]
+-- jobs, batches  as `file_all` takes them
+--
+-- Returns the duplicates that `file_all` finds.
 
-for _, job in ipairs(request.jobs) do file(job) end
+local duplicates = file_all(request.jobs, request.batches)
+finish_batches()
 finish_filing()
+return duplicates

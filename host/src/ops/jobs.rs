@@ -1,0 +1,97 @@
+//! Looking at single jobs.
+
+use anyhow::{Result, bail};
+use futures_util::future::try_join_all;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::job::{Entry, JobResult, Progress};
+use crate::store::Queue;
+use crate::store::queue::{Place, Sighting};
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize)]
+pub struct JobView {
+    pub uid: String,
+    /// A [`Place`], or `done`, `dead` or `failed`.
+    pub state: String,
+    pub job_class: Option<String>,
+    pub params: Option<Box<RawValue>>,
+    pub attempts: Option<u32>,
+    pub due_at: Option<Timestamp>,
+    /// Why it is held, failed, or cannot be read.
+    pub reason: Option<String>,
+    pub progress: Option<Progress>,
+    pub result: Option<Box<RawValue>>,
+}
+
+impl JobView {
+    fn of(entry: &Entry, state: String) -> Self {
+        let (uid, job_class, attempts) = (entry.uid.clone(), Some(entry.class.clone()), Some(entry.attempts));
+        Self { uid, state, job_class, params: serde_json::from_str(entry.params()).ok(), attempts, ..Self::default() }
+    }
+
+    async fn seen(queue: &Queue, Sighting { place, entry, due_at, lane }: Sighting) -> Result<Self> {
+        let state = place.to_string();
+        let view = match entry {
+            Ok(entry) => Self { reason: lane.map(|lane| lane.reason()), ..Self::of(&entry, state) },
+            Err(malformed) => Self {
+                uid: malformed.uid.unwrap_or_default(),
+                state,
+                reason: Some(malformed.reason),
+                ..Self::default()
+            },
+        };
+        Ok(Self { due_at, progress: queue.progress(&view.uid).await?, ..view })
+    }
+}
+
+/// Large entries make a page shorter than `most`. An empty one is the end.
+pub async fn page(queue: &Queue, place: Place, skip: u64, most: usize) -> Result<Vec<JobView>> {
+    try_join_all(queue.peek(place, skip, most).await?.into_iter().map(|sighting| JobView::seen(queue, sighting))).await
+}
+
+/// Nothing indexes waiting jobs by uid, so finding one reads through them, a bounded step at a time.
+pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
+    use Place::{Delayed, Held, Processing, Ready};
+    // A job may move while it is looked for, so the places that it moves to are tried again.
+    for place in [Processing, Delayed, Held, Ready, Processing] {
+        if let Some(ended) = ended(queue, uid).await? {
+            return Ok(ended);
+        }
+        let mut skip = 0;
+        while let page @ [_, ..] = &mut *queue.peek(place, skip, 1000).await? {
+            skip += page.len() as u64;
+            if let Some(found) =
+                page.iter().find(|sighting| sighting.entry.as_ref().is_ok_and(|entry| entry.uid == uid))
+            {
+                return JobView::seen(queue, found.clone()).await;
+            }
+        }
+    }
+    match ended(queue, uid).await? {
+        Some(ended) => Ok(ended),
+        None => bail!(
+            "there is no job {uid} in {}; one that is done leaves no trace unless its result is kept",
+            queue.prefix()
+        ),
+    }
+}
+
+async fn ended(queue: &Queue, uid: &str) -> Result<Option<JobView>> {
+    let bare = |state: &str| JobView { uid: uid.to_owned(), state: state.to_owned(), ..JobView::default() };
+    if queue.dead_letter(uid).await?.is_some() {
+        let opened = super::dead_letters::open_one(queue, uid).await?;
+        let view = opened.entry.map_or_else(|_| bare("dead"), |entry| JobView::of(&entry, "dead".to_owned()));
+        return Ok(Some(JobView {
+            attempts: Some(opened.letter.attempts),
+            reason: Some(opened.letter.message),
+            ..view
+        }));
+    }
+    Ok(queue.result(uid).await?.map(|result| match result {
+        JobResult::Done { result } => JobView { result, ..bare("done") },
+        JobResult::Failed { message, .. } => JobView { reason: Some(message), ..bare("failed") },
+    }))
+}

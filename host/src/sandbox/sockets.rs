@@ -1,0 +1,190 @@
+//! wasi:sockets: outgoing TCP to granted hosts.
+//!
+//! Wasmtime's own check sees only addresses, and its name look-up is all or nothing. So this look-up
+//! resolves granted names alone, and a connection may go only to what it returned.
+
+use std::collections::VecDeque;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::Result;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use wasmtime::StoreContextMut;
+use wasmtime::component::{Linker, Resource, ResourceType};
+use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddress};
+use wasmtime_wasi::p2::bindings::sockets::tcp::HostTcpSocket;
+use wasmtime_wasi::p2::pipe::{ClosedInputStream, ClosedOutputStream};
+use wasmtime_wasi::p2::{
+    DynInputStream, DynOutputStream, InputStream, Network, OutputStream, Pollable, StreamError, StreamResult,
+    TcpSocket, subscribe,
+};
+use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsView};
+
+use super::guard::resolve;
+use super::state::{Shared, State};
+use crate::config::Refusal;
+
+/// That of the interfaces that wasmtime-wasi links, whose functions are replaced here.
+const WASI_VERSION: &str = "0.2.12";
+const REMEMBERED_ADDRESSES: usize = 256;
+const MAX_NAME_BYTES: usize = 254;
+
+/// The addresses that look-ups have returned, each with its name.
+#[derive(Default)]
+pub struct Resolved(Mutex<VecDeque<(IpAddr, String)>>);
+
+pub fn grant(wasi: &mut WasiCtxBuilder, shared: Arc<Shared>) {
+    wasi.allow_tcp(true).allow_udp(false).allow_ip_name_lookup(false);
+    wasi.socket_addr_check(move |address, purpose| {
+        let allowed = match purpose {
+            // Connecting binds a port first.
+            SocketAddrUse::TcpBind => address.ip().is_unspecified() && address.port() == 0,
+            SocketAddrUse::TcpConnect => {
+                check(&shared, address).inspect_err(|refusal| shared.refuse(refusal)).is_ok()
+                    && shared.account.request().is_ok()
+            }
+            _ => false,
+        };
+        Box::pin(std::future::ready(allowed))
+    });
+}
+
+fn check(shared: &Shared, address: SocketAddr) -> Result<(), Refusal> {
+    let (guard, ip) = (&shared.powers.guard, address.ip().to_canonical());
+    let mut allowed = guard.rules().check_host(&ip.to_string(), address.port());
+    for (_, name) in shared.resolved.0.lock().iter().filter(|(known, _)| *known == ip) {
+        allowed = allowed.or_else(|_| guard.rules().check_host(name, address.port()));
+    }
+    allowed.and_then(|()| guard.check_address(address))
+}
+
+async fn look_up(shared: &Shared, name: &str) -> Result<Vec<IpAddr>, ErrorCode> {
+    if let Ok(ip) = name.trim_matches(['[', ']']).parse() {
+        return Ok(vec![ip]);
+    }
+    if name.len() > MAX_NAME_BYTES {
+        return Err(ErrorCode::InvalidArgument);
+    }
+    if let Err(refusal) = shared.powers.guard.rules().check_lookup(name) {
+        shared.refuse(&refusal);
+        return Err(ErrorCode::AccessDenied);
+    }
+    shared.account.request().map_err(|_| ErrorCode::AccessDenied)?;
+    let addresses = resolve(name).await.map_err(|_| ErrorCode::NameUnresolvable)?;
+    let mut resolved = shared.resolved.0.lock();
+    resolved.retain(|(ip, known)| known != name || !addresses.contains(ip));
+    resolved.extend(addresses.iter().map(|&ip| (ip, name.to_owned())));
+    let surplus = resolved.len().saturating_sub(REMEMBERED_ADDRESSES);
+    resolved.drain(..surplus);
+    Ok(addresses)
+}
+
+/// A look-up that has finished.
+struct Answers(std::vec::IntoIter<IpAddr>);
+
+#[async_trait::async_trait]
+impl Pollable for Answers {
+    async fn ready(&mut self) {}
+}
+
+type Store<'a> = StoreContextMut<'a, State>;
+
+pub fn link(linker: &mut Linker<State>) -> Result<()> {
+    linker.allow_shadowing(true);
+    let mut lookup = linker.instance(&format!("wasi:sockets/ip-name-lookup@{WASI_VERSION}"))?;
+    lookup.resource("resolve-address-stream", ResourceType::host::<Answers>(), |mut store: Store, handle| {
+        store.data_mut().table.delete(Resource::<Answers>::new_own(handle))?;
+        Ok(())
+    })?;
+    lookup.func_wrap_async("resolve-addresses", |mut store: Store, (_, name): (Resource<Network>, String)| {
+        Box::new(async move {
+            let state = store.data_mut();
+            Ok((match look_up(&state.shared, &name).await {
+                Ok(addresses) => Ok(state.table.push(Answers(addresses.into_iter()))?),
+                Err(code) => Err(code),
+            },))
+        })
+    })?;
+    lookup.func_wrap(
+        "[method]resolve-address-stream.resolve-next-address",
+        |mut store: Store, (answers,): (Resource<Answers>,)| {
+            Ok((Ok::<_, ErrorCode>(store.data_mut().table.get_mut(&answers)?.0.next().map(IpAddress::from)),))
+        },
+    )?;
+    lookup.func_wrap(
+        "[method]resolve-address-stream.subscribe",
+        |mut store: Store, (answers,): (Resource<Answers>,)| Ok((subscribe(&mut store.data_mut().table, answers)?,)),
+    )?;
+    let mut tcp = linker.instance(&format!("wasi:sockets/tcp@{WASI_VERSION}"))?;
+    tcp.func_wrap("[method]tcp-socket.finish-connect", |mut store: Store, (socket,): (Resource<TcpSocket>,)| {
+        Ok((finish_connect(store.data_mut(), socket)?,))
+    })?;
+    linker.allow_shadowing(false);
+    Ok(())
+}
+
+type Streams = (Resource<DynInputStream>, Resource<DynOutputStream>);
+
+/// Wasmtime's own, with streams that count against the job's quota.
+fn finish_connect(state: &mut State, socket: Resource<TcpSocket>) -> wasmtime::Result<Result<Streams, ErrorCode>> {
+    let (input, output) = match state.sockets().finish_connect(socket) {
+        Ok(streams) => streams,
+        Err(error) => return Ok(Err(error.downcast()?)),
+    };
+    let reader = state.table.get_mut(&input)?;
+    let unmetered: DynInputStream = std::mem::replace(reader, Box::new(ClosedInputStream));
+    *reader = Box::new(Metered(unmetered, state.shared.clone()));
+    let writer = state.table.get_mut(&output)?;
+    let unmetered: DynOutputStream = std::mem::replace(writer, Box::new(ClosedOutputStream));
+    *writer = Box::new(Metered(unmetered, state.shared.clone()));
+    Ok(Ok((input, output)))
+}
+
+struct Metered<S: ?Sized>(Box<S>, Arc<Shared>);
+
+impl<S: ?Sized> Metered<S> {
+    fn count(&self, bytes: Bytes) -> StreamResult<Bytes> {
+        self.1.account.transfer(bytes.len()).map(|()| bytes).map_err(|breach| StreamError::Trap(breach.into()))
+    }
+}
+
+#[async_trait::async_trait]
+impl<S: Pollable + ?Sized> Pollable for Metered<S> {
+    async fn ready(&mut self) {
+        self.0.ready().await;
+    }
+}
+
+#[async_trait::async_trait]
+impl InputStream for Metered<dyn InputStream> {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let bytes = self.0.read(size)?;
+        self.count(bytes)
+    }
+
+    async fn cancel(&mut self) {
+        self.0.cancel().await;
+    }
+}
+
+#[async_trait::async_trait]
+impl OutputStream for Metered<dyn OutputStream> {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let bytes = self.count(bytes)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        self.0.flush()
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        self.0.check_write()
+    }
+
+    async fn cancel(&mut self) {
+        self.0.cancel().await;
+    }
+}

@@ -1,0 +1,29 @@
+-- Reads a stretch of the entries in one place, those that will run first at the start.
+--
+-- place        ready, processing, delayed or held
+-- skip, most   the stretch, which large entries make shorter
+--
+-- Returns { { entry, due time or lane }, … }.
+
+local due_times = {}
+local readers = {
+  ready = driver.peek_ready,
+  processing = driver.peek_processing,
+  delayed = function(offset, asked)
+    local entries, flat = {}, call('ZRANGE', key.delayed, offset, offset + asked - 1, 'WITHSCORES')
+    for i = 1, #flat, 2 do entries[#entries + 1], due_times[flat[i]] = flat[i], flat[i + 1] end
+    return entries
+  end,
+  held = function(offset, asked) return call('ZRANGE', key.held, offset, offset + asked - 1) end,
+}
+
+local stretch = gather(request.most, function(offset, asked) return readers[request.place](request.skip + offset, asked) end)
+for i, found in ipairs(stretch) do
+  if request.place == 'held' then
+    local lane = string.sub(found, 1, string.find(found, '\0', string.find(found, '\0', 1, true) + 1, true) - 1)
+    stretch[i] = { entry_of(lane, found), lane }
+  else
+    stretch[i] = { found, due_times[found] or '' }
+  end
+end
+return stretch
