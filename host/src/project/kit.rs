@@ -51,7 +51,7 @@ mod tests {
         for entry in root.join(folder).read_dir()? {
             let name = entry?.file_name();
             let path = folder.join(&name);
-            if ["README.md", "__pycache__"].iter().any(|other| name == *other) {
+            if ["README.md", "__pycache__", "wit"].iter().any(|other| name == *other) {
                 continue;
             }
             if root.join(&path).is_dir() {

@@ -3,6 +3,7 @@
 mod dev_server;
 mod kit;
 mod new;
+mod python;
 mod rust;
 mod source;
 mod watch;
@@ -22,12 +23,14 @@ pub use watch::Saves;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Language {
     Rust,
+    Python,
 }
 
 impl Language {
     fn kit(self) -> &'static Kit {
         match self {
             Self::Rust => &rust::KIT,
+            Self::Python => &python::KIT,
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Saves {
     saved: Arc<Notify>,
 }
 
-fn is_source(path: &Path) -> bool {
+pub fn is_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     !(name.starts_with('.') || name.ends_with('~') || IGNORED.contains(&&*name))
 }

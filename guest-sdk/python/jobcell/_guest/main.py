@@ -1,0 +1,83 @@
+"""The component's entry point.
+
+The build runs this module and saves the interpreter's memory. Each job starts from that snapshot, and has no files to
+import from.
+"""
+
+import importlib
+import logging
+import os
+import random
+import sys
+
+from componentize_py_types import Err
+from wit_world import exports
+from wit_world.exports import run
+
+from .. import _router
+from .._failures import Discard, Retry, Snooze
+from .._jobs import Job
+from . import no_ssl, tracebacks
+from .worker import LogHandler, Worker, printable
+
+# What the standard library imports only on first use, in code that handlers often reach.
+_IMPORTED_LATE = [
+    "_strptime",
+    "_suggestions",
+    "ast",
+    "difflib",
+    "encodings.ascii",
+    "encodings.cp1252",
+    "encodings.cp437",
+    "encodings.idna",
+    "encodings.latin_1",
+    "encodings.raw_unicode_escape",
+    "encodings.unicode_escape",
+    "encodings.utf_16",
+    "encodings.utf_16_be",
+    "encodings.utf_16_le",
+    "encodings.utf_8_sig",
+    "heapq",
+    "unicodedata",
+]
+
+
+class Run(exports.Run):
+    def handle(self, job: run.Job) -> str | None:
+        # The snapshot has the generator's state, so every job would draw the same numbers.
+        random.seed()
+        try:
+            return _router.run(Job(job.uid, job.job_class, job.params, job.attempt, job.max_attempts), Worker())
+        except MemoryError:
+            # After a trap, the worker reports its memory limit as the cause.
+            os.abort()
+        except BaseException as error:
+            failure = _failure(error)
+        raise Err(failure)
+
+
+def _failure(error: BaseException) -> run.Failure:
+    if isinstance(error, Snooze):
+        return run.Failure_Snooze(error.delay_ms)
+    if error.__cause__ or not isinstance(error, Retry | Discard):
+        # The dead letter keeps the end of the output.
+        sys.stderr.write(tracebacks.render(error))
+    if isinstance(error, Discard):
+        return run.Failure_Discard(printable(str(error)))
+    if isinstance(error, Retry):
+        return run.Failure_Retry(run.Retry(printable(str(error)), error.after_ms))
+    return run.Failure_Retry(run.Retry(printable(tracebacks.summary(error)), None))
+
+
+def _prepare() -> None:
+    sys.modules["ssl"] = no_ssl
+    for module in [*_IMPORTED_LATE, "handler"]:
+        importlib.import_module(module)
+    if not _router.routes:
+        raise RuntimeError('handler.py has no handlers; mark a function with @jobcell.handler("its.class")')
+    # Last, as the worker cannot be called during the build. It yields to any set-up of the handler's own.
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[LogHandler()])
+    tracebacks.prepare()
+
+
+_prepare()
