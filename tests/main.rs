@@ -3,12 +3,16 @@
 mod support;
 
 mod bad_input;
+mod capabilities;
 mod crashes;
 mod dead_letters;
 mod deploys;
 mod driver;
 mod examples;
+mod javascript;
 mod outcomes;
 mod projects;
+mod python;
 mod quiote;
+mod sandbox;
 mod stopping;

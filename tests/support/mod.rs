@@ -1,15 +1,19 @@
 mod guests;
+mod postgres;
 mod process;
 mod server;
 mod stage;
+mod web;
 
 use std::time::{Duration, Instant};
 
 pub use guests::{guest, repository, wat_guest};
+pub use postgres::Postgres;
 pub use process::{Finished, Running};
 pub use serde_json::{Value, json};
 pub use server::Server;
 pub use stage::Stage;
+pub use web::Web;
 
 /// Waits for something to be so. The deadline only ends a test that has already failed.
 #[track_caller]

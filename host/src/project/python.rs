@@ -30,7 +30,7 @@ pub const KIT: Kit = Kit {
         "_guest/__init__.py",
         "_guest/main.py",
         "_guest/no_ssl.py",
-        "_guest/tracebacks.py",
+        "_guest/sources.py",
         "_guest/transport.py",
         "_guest/worker.py",
         "_host.py",

@@ -1,14 +1,15 @@
 """The component's entry point.
 
-The build runs this module and saves the interpreter's memory. Each job starts from that snapshot, and has no files to
-import from.
+The build runs this module and saves the interpreter's memory. Each job starts from that snapshot.
 """
 
 import importlib
 import logging
 import os
 import random
+import re
 import sys
+import traceback
 
 from componentize_py_types import Err
 from wit_world import exports
@@ -17,29 +18,11 @@ from wit_world.exports import run
 from .. import _router
 from .._failures import Discard, Retry, Snooze
 from .._jobs import Job
-from . import no_ssl, tracebacks
+from . import no_ssl, sources
 from .worker import LogHandler, Worker, printable
 
-# What the standard library imports only on first use, in code that handlers often reach.
-_IMPORTED_LATE = [
-    "_strptime",
-    "_suggestions",
-    "ast",
-    "difflib",
-    "encodings.ascii",
-    "encodings.cp1252",
-    "encodings.cp437",
-    "encodings.idna",
-    "encodings.latin_1",
-    "encodings.raw_unicode_escape",
-    "encodings.unicode_escape",
-    "encodings.utf_16",
-    "encodings.utf_16_be",
-    "encodings.utf_16_le",
-    "encodings.utf_8_sig",
-    "heapq",
-    "unicodedata",
-]
+# The standard library imports these on first use, in code that most handlers reach. Each job would compile them anew.
+_IMPORTED_LATE = ["_strptime", "ast", "encodings.ascii", "encodings.idna", "encodings.latin_1"]
 
 
 class Run(exports.Run):
@@ -61,12 +44,20 @@ def _failure(error: BaseException) -> run.Failure:
         return run.Failure_Snooze(error.delay_ms)
     if error.__cause__ or not isinstance(error, Retry | Discard):
         # The dead letter keeps the end of the output.
-        sys.stderr.write(tracebacks.render(error))
+        sys.stderr.write(_traceback(error))
     if isinstance(error, Discard):
         return run.Failure_Discard(printable(str(error)))
     if isinstance(error, Retry):
         return run.Failure_Retry(run.Retry(printable(str(error)), error.after_ms))
-    return run.Failure_Retry(run.Retry(printable(tracebacks.summary(error)), None))
+    return run.Failure_Retry(run.Retry(printable(f"{type(error).__name__}: {error}".removesuffix(": ")), None))
+
+
+def _traceback(error: BaseException) -> str:
+    """Starts at the handler, and leaves out the folders where the build mounts the project and its packages."""
+    frames = error.__traceback__
+    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith("/0/jobcell/"):
+        frames = frames.tb_next
+    return re.sub('File "/[01]/', 'File "', "".join(traceback.format_exception(type(error), error, frames)))
 
 
 def _prepare() -> None:
@@ -77,7 +68,7 @@ def _prepare() -> None:
         raise RuntimeError('handler.py has no handlers; mark a function with @jobcell.handler("its.class")')
     # Last, as the worker cannot be called during the build. It yields to any set-up of the handler's own.
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[LogHandler()])
-    tracebacks.prepare()
+    sources.keep()
 
 
 _prepare()

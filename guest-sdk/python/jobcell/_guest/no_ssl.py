@@ -5,6 +5,8 @@ Importing it works. Asking it for TLS fails, so nothing meant to be encrypted go
 
 from typing import NoReturn
 
+OPENSSL_VERSION = "none"
+
 
 class SSLError(OSError): ...
 
