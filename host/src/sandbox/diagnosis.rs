@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
+use wasmtime_wasi_http::FieldMapError;
 
 use crate::job::{Failure, Kind};
 use crate::text::clip;
@@ -55,6 +56,8 @@ fn cause(error: &wasmtime::Error, output: &str) -> (Kind, String) {
         (Kind::Stack, "overflowed its stack".to_owned())
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
         (Kind::Quota, "holds too many open resources".to_owned())
+    } else if error.is::<FieldMapError>() {
+        (Kind::Quota, "set more than 32KiB of HTTP headers".to_owned())
     } else if error.is::<Trap>() {
         (Kind::Trap, panic_message(output).unwrap_or(root))
     } else if let Some((_, message)) = QUOTAS.iter().find(|(words, _)| root.contains(words)) {

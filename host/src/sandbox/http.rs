@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use http::{Method, Request, Response, Uri};
+use http::{HeaderMap, Method, Request, Response, Uri};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Bytes};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -16,14 +16,18 @@ use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
+use wasmtime::component::Linker;
+use wasmtime_wasi_http::p2::bindings::http::types::{self, HostOutgoingRequest};
+use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks, WasiHttpView};
 
 use super::guard::{Guard, resolve};
-use super::state::Shared;
+use super::state::{Shared, State, Store, WASI_VERSION};
 use crate::config::Refusal;
 
 /// Buffers are the host's memory, and a job may have dozens of requests open.
 const BUFFER_BYTES: usize = 64 << 10;
+/// For a method or an authority.
+const MAX_WORD_BYTES: usize = 512;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub type Client = legacy::Client<HttpsConnector<Connector>, WasiBody>;
@@ -91,6 +95,23 @@ impl tower_service::Service<Uri> for Connector {
     }
 }
 
+/// Wasmtime would keep a method or an authority of any length, outside the guest's memory limit.
+pub fn link(linker: &mut Linker<State>) -> anyhow::Result<()> {
+    let mut types = linker.instance(&format!("wasi:http/types@{WASI_VERSION}"))?;
+    types.func_wrap("[method]outgoing-request.set-method", |mut store: Store, (request, method)| match &method {
+        types::Method::Other(name) if name.len() > MAX_WORD_BYTES => Ok((Err(()),)),
+        _ => Ok((store.data_mut().http().set_method(request, method)?,)),
+    })?;
+    types.func_wrap(
+        "[method]outgoing-request.set-authority",
+        |mut store: Store, (request, authority): (_, Option<String>)| match &authority {
+            Some(authority) if authority.len() > MAX_WORD_BYTES => Ok((Err(()),)),
+            _ => Ok((store.data_mut().http().set_authority(request, authority)?,)),
+        },
+    )?;
+    Ok(())
+}
+
 pub struct Http(pub Arc<Shared>);
 
 impl WasiHttpHooks for Http {
@@ -126,14 +147,20 @@ async fn send(
         shared.refuse(&refusal);
         return Err(Error::HttpRequestDenied);
     }
-    shared.account.request().map_err(|_| Error::HttpRequestDenied)?;
+    let head = uri.path_and_query().map_or(0, |path| path.as_str().len()) + size(request.headers());
+    shared.account.request().and_then(|()| shared.account.transfer(head)).map_err(|_| Error::HttpRequestDenied)?;
     let response = shared.powers.http().request(request.map(|body| metered(shared, body, None)));
     let patience =
         options.first_byte_timeout.map(|wait| wait.saturating_add(options.connect_timeout.unwrap_or_default()));
     let response =
         timeout(patience.unwrap_or(Duration::MAX), response).await.map_err(|_| Error::HttpResponseTimeout)?;
     let response = response.map_err(|error| explain(shared, &error))?;
+    shared.account.transfer(size(response.headers())).map_err(|_| Error::HttpRequestDenied)?;
     Ok(response.map(|body| metered(shared, body.map_err(Error::from), options.between_bytes_timeout)))
+}
+
+fn size(headers: &HeaderMap) -> usize {
+    headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum()
 }
 
 /// Counts a body against the job's quota, and gives up if a part of it takes longer than `patience`.

@@ -10,11 +10,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use parking_lot::Mutex;
-use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource, ResourceType};
 use wasmtime_wasi::WasiCtxBuilder;
-use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddress};
+use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddress, IpAddressFamily};
 use wasmtime_wasi::p2::bindings::sockets::tcp::HostTcpSocket;
+use wasmtime_wasi::p2::bindings::sockets::tcp_create_socket::Host as _;
 use wasmtime_wasi::p2::pipe::{ClosedInputStream, ClosedOutputStream};
 use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, InputStream, Network, OutputStream, Pollable, StreamError, StreamResult,
@@ -22,12 +22,14 @@ use wasmtime_wasi::p2::{
 };
 use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsView};
 
+use super::diagnosis::Breach;
 use super::guard::resolve;
-use super::state::{Shared, State};
+use super::state::{Shared, State, Store, WASI_VERSION};
 use crate::config::Refusal;
+use crate::job::Kind;
 
-/// That of the interfaces that wasmtime-wasi links, whose functions are replaced here.
-const WASI_VERSION: &str = "0.2.12";
+/// Each takes one of the worker's file descriptors, and making one needs no grant.
+const MAX_SOCKETS: usize = 16;
 const REMEMBERED_ADDRESSES: usize = 256;
 const MAX_NAME_BYTES: usize = 254;
 
@@ -89,10 +91,7 @@ impl Pollable for Answers {
     async fn ready(&mut self) {}
 }
 
-type Store<'a> = StoreContextMut<'a, State>;
-
 pub fn link(linker: &mut Linker<State>) -> Result<()> {
-    linker.allow_shadowing(true);
     let mut lookup = linker.instance(&format!("wasi:sockets/ip-name-lookup@{WASI_VERSION}"))?;
     lookup.resource("resolve-address-stream", ResourceType::host::<Answers>(), |mut store: Store, handle| {
         store.data_mut().table.delete(Resource::<Answers>::new_own(handle))?;
@@ -121,8 +120,24 @@ pub fn link(linker: &mut Linker<State>) -> Result<()> {
     tcp.func_wrap("[method]tcp-socket.finish-connect", |mut store: Store, (socket,): (Resource<TcpSocket>,)| {
         Ok((finish_connect(store.data_mut(), socket)?,))
     })?;
-    linker.allow_shadowing(false);
+    let mut create = linker.instance(&format!("wasi:sockets/tcp-create-socket@{WASI_VERSION}"))?;
+    create.func_wrap("create-tcp-socket", |mut store: Store, (family,)| {
+        Ok((create_socket(store.data_mut(), family)?,))
+    })?;
     Ok(())
+}
+
+fn create_socket(
+    state: &mut State,
+    family: IpAddressFamily,
+) -> wasmtime::Result<Result<Resource<TcpSocket>, ErrorCode>> {
+    if state.table.iter_mut().filter(|entry| entry.is::<TcpSocket>()).count() >= MAX_SOCKETS {
+        return Err(Breach(Kind::Quota, format!("has more than {MAX_SOCKETS} sockets open")).into());
+    }
+    match state.sockets().create_tcp_socket(family) {
+        Ok(socket) => Ok(Ok(socket)),
+        Err(error) => Ok(Err(error.downcast()?)),
+    }
 }
 
 type Streams = (Resource<DynInputStream>, Resource<DynOutputStream>);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::Semaphore;
-use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
+use wasmtime::{Engine, StoreContextMut};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
@@ -22,6 +22,8 @@ use crate::config::{Refusal, Terms};
 use crate::job::{Entry, FollowUps, Services};
 use crate::text::OneLine;
 
+/// That of the interfaces that Wasmtime links, some of whose functions are replaced.
+pub const WASI_VERSION: &str = "0.2.12";
 pub const MAX_RESOURCES: usize = 512;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const MAX_HEADER_BYTES: usize = 32 << 10;
@@ -99,13 +101,18 @@ pub struct State {
     http: Option<(WasiHttpCtx, Http)>,
 }
 
+pub type Store<'a> = StoreContextMut<'a, State>;
+
 /// All of WASI 0.2 is linked, since Python and JavaScript components import it whether they use it
 /// or not. What a guest can reach through it is decided by its `State`.
 pub fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+    linker.allow_shadowing(true);
     sockets::link(&mut linker)?;
+    http::link(&mut linker)?;
+    linker.allow_shadowing(false);
     CapableHandler::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
     Ok(linker)
 }
