@@ -1,6 +1,7 @@
 //! A handler's project: making one, and building it into a component. Each language has one file, with its kit.
 
 mod dev_server;
+mod js;
 mod kit;
 mod new;
 mod python;
@@ -24,6 +25,8 @@ pub use watch::Saves;
 pub enum Language {
     Rust,
     Python,
+    #[value(alias = "javascript")]
+    Js,
 }
 
 impl Language {
@@ -31,6 +34,7 @@ impl Language {
         match self {
             Self::Rust => &rust::KIT,
             Self::Python => &python::KIT,
+            Self::Js => &js::KIT,
         }
     }
 

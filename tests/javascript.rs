@@ -1,0 +1,185 @@
+//! Handlers in JavaScript and TypeScript.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Command;
+use std::sync::OnceLock;
+use std::{fs, thread};
+
+use crate::support::*;
+
+/// One copy of jco serves every project here.
+fn sharing_tools(command: &mut Command) -> &mut Command {
+    command.env("JOBCELL_JS_TOOLS", env!("CARGO_TARGET_TMPDIR"))
+}
+
+fn jobcell(stage: &Stage, line: &str) -> Finished {
+    stage.run_with(line, sharing_tools)
+}
+
+#[track_caller]
+fn node_tests_pass(project: &Path) {
+    let output = Command::new("node").args(["--test", "--test-reporter=tap"]).current_dir(project).output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("\nok 1"), "{report}");
+}
+
+/// The folder of a handler in TypeScript, which is built and compiled once however many tests want it.
+fn probe(stage: &Stage) -> &'static str {
+    static PROBE: OnceLock<String> = OnceLock::new();
+    PROBE.get_or_init(|| {
+        let dir = format!("'{}'", repository().join("tests/guests/js-probe").display());
+        jobcell(stage, &format!("run {dir} --class js.random")).ok();
+        dir
+    })
+}
+
+fn run_probe(stage: &Stage, rest: &str) -> Finished {
+    jobcell(stage, &format!("run {} --class {rest}", probe(stage)))
+}
+
+fn deploy_probe(stage: &Stage, flags: &str) {
+    jobcell(stage, &format!("deploy {} {flags}", probe(stage))).ok();
+}
+
+#[test]
+fn a_new_project_is_tested_served_by_dev_and_built_only_when_it_changes() {
+    let stage = Stage::new();
+    stage.run("new greet --lang js").ok();
+    let project = stage.dir().join("greet");
+    node_tests_pass(&project);
+    stage.run_with("build greet", |command| command.env("PATH", "")).fails(1, &["Node.js 20.19", "not on PATH"]);
+
+    let mut dev = Running::start(sharing_tools(&mut stage.command("dev greet")));
+    dev.logs("deployed greet version 1");
+    let url = fs::read_to_string(project.join(".jobcell/dev/url")).unwrap();
+    let greeting = json!({ "greeting": "Hello, Ada!" });
+    assert_eq!(stage.run(&format!(r#"push greet '{{"name":"Ada"}}' --wait --redis {url}"#)).json(), greeting);
+    let ran = jobcell(&stage, r#"run greet '{"name":"Ada"}'"#);
+    assert!(!ran.stderr.contains("Compiling"), "{}", ran.stderr);
+    assert_eq!(ran.json(), greeting);
+
+    stage.write("greet/src/index.js", "export { default } from 'left-out';");
+    dev.logs("not deployed");
+    assert!(dev.count("left-out") > 0);
+    dev.stop();
+    assert_eq!(dev.count("Compiling src/index.js"), 2);
+}
+
+#[test]
+fn a_build_says_what_the_sandbox_lacks_and_where_top_level_code_failed() {
+    let stage = Stage::new();
+    stage.run("new broken --lang js").ok();
+    let build = |source: &str| {
+        stage.write("broken/src/index.js", source);
+        jobcell(&stage, "build broken")
+    };
+    build("import { execSync } from 'node:child_process';\nexport default { broken: execSync };")
+        .fails(1, &["the sandbox lacks", "child-process"]);
+    build("export default {};\n\nJSON.parse('{');").fails(1, &["top-level code", "src/index.js:3"]);
+}
+
+#[test]
+fn params_output_and_parts_of_node_work() {
+    let stage = Stage::new();
+    for none in ["[]", "{}"] {
+        assert_eq!(run_probe(&stage, &format!(r"\App\Jobs\Echo {none}")).json()["params"], json!({}));
+    }
+    assert_eq!(run_probe(&stage, r#"App\Jobs\Echo ["é😀"]"#).json(), json!({ "params": ["é😀"], "raw": r#"["é😀"]"# }));
+    run_probe(&stage, "js.log").fails(0, &["printed { n: 1 } Error: caught", "at js.log (src/index.ts:", "logged"]);
+    assert!(run_probe(&stage, "js.node").ok().contains("ba7816bf8f01cfea"));
+}
+
+#[test]
+fn what_a_handler_throws_decides_how_its_job_ends() {
+    let stage = Stage::new();
+    deploy_probe(&stage, "");
+    let [thrown, discarded, bigint, unknown, ..] = ["throw", "discard", "bigint", "unknown", "retry", "snooze"]
+        .map(|how| stage.push(&format!("js.{how}"), json!({})));
+    let refused = stage.push("js.push", json!({ "class": "theirs" }));
+    let _worker = stage.worker("");
+    stage.reaches(json!({ "dead": 5, "delayed": 2, "ready": 0, "processing": 0 }));
+
+    for (uid, kind, attempts, text) in [
+        (&thrown, "error", 2, "RangeError: declined for É\n    at charge (src/billing.ts:9)\n"),
+        (&thrown, "error", 2, "\nCaused by: Error: no funds\n"),
+        (&refused, "error", 2, "theirs"),
+        (&discarded, "discarded", 1, "hopeless"),
+        (&bigint, "discarded", 1, "the result is not JSON"),
+        (&unknown, "discarded", 1, "unknown class `js.unknown`"),
+    ] {
+        let letter = stage.dead_letter(uid);
+        assert!(letter["message"].as_str().unwrap().contains(text), "{letter}");
+        assert_eq!((&letter["kind"], &letter["attempts"]), (&json!(kind), &json!(attempts)));
+    }
+    let delayed: Vec<String> = stage.redis.call("ZRANGE quiote_queue:delayed 0 -1");
+    for entry in delayed.iter().map(|entry| serde_json::from_str::<Value>(entry).unwrap()) {
+        assert_eq!(entry["attempts"], u32::from(entry["job_class"] == "js.retry"));
+    }
+}
+
+#[test]
+fn random_numbers_differ_from_job_to_job() {
+    let stage = Stage::new();
+    deploy_probe(&stage, "");
+    let uids = [(); 2].map(|()| stage.push("js.random", json!({})));
+    stage.drain("");
+    let [first, second] = uids.map(|uid| stage.result(&uid)["result"].clone());
+    for source in 0..3 {
+        assert_ne!(first[source], second[source]);
+    }
+}
+
+#[test]
+fn a_job_keeps_state_resumes_and_pushes_in_a_reused_instance() {
+    let stage = Stage::new();
+    deploy_probe(&stage, "--isolation handler");
+    let _worker = stage.worker("--concurrency 1");
+    let uid = stage.push("js.resume", json!({}));
+    let expected =
+        json!({ "runs": 2, "saved": { "step": 1 }, "scratch": 255, "left": false, "keys": ["runs"], "hi": "Hello" });
+    assert_eq!(stage.result(&uid)["result"], expected);
+    stage.ends_with(2, 0);
+    assert_eq!(stage.run(r#"push js.read '{"key":"from"}' --wait"#).json(), "attempt 2");
+    assert!(stage.run("push js.batch --wait").json().is_string());
+}
+
+#[test]
+fn fetch_reaches_a_granted_host_and_no_other() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let server = thread::spawn(move || {
+        let mut client = BufReader::new(listener.accept().unwrap().0);
+        let head: Vec<_> = client.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let mut body = Vec::new();
+        client.read_until(b'g', &mut body).unwrap();
+        client.get_mut().write_all(b"HTTP/1.1 201 Created\r\nContent-Length: 6\r\n\r\n\"pong\"").unwrap();
+        // Closing with some of the request unread would reset the connection.
+        let _ = client.read_to_end(&mut body);
+        format!("{}\n{}", head.join("\n"), String::from_utf8_lossy(&body))
+    });
+
+    let stage = Stage::new();
+    let job = format!(r#"js.fetch {{"url":"http://{address}/hook"}}"#);
+    run_probe(&stage, &job).fails(1, &["NetworkError", &address.to_string()]);
+    let fetched = run_probe(&stage, &format!("{job} --allow-host {address}"));
+    assert_eq!(fetched.json(), json!({ "status": 201, "body": "pong" }));
+    let request = server.join().unwrap();
+    assert!(["POST /hook ", "x-token: t", "ping"].iter().all(|part| request.contains(part)), "{request}");
+}
+
+#[test]
+fn the_transform_example_bundles_a_package_from_npm() {
+    let (stage, project) = (Stage::new(), repository().join("examples/transform"));
+    jobcell(&stage, &format!("deploy '{}'", project.display())).ok();
+    node_tests_pass(&project);
+    let csv = "Order;Email;Quantity;Price\nA1;Ada@Example.com;2;\"1.299,90\"\nA2;bo@example.com;1;free";
+    let uid = stage.push("transform.acme", json!({ "csv": csv }));
+    assert_eq!(stage.drain("").count("1 orders, 1 rejected"), 1);
+    let expected = json!({
+        "orders": [{ "id": "A1", "email": "ada@example.com", "items": 2, "cents": 259_980 }],
+        "rejected": [{ "row": 2, "problem": "the price is \"free\"" }],
+    });
+    assert_eq!(stage.result(&uid)["result"], expected);
+}
