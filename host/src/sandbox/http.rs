@@ -3,7 +3,7 @@
 use std::error::Error as StdError;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use wasmtime::component::Linker;
 use wasmtime_wasi_http::p2::bindings::http::types::{self, HostOutgoingRequest};
@@ -24,7 +25,7 @@ use super::guard::{Guard, resolve};
 use super::state::{Shared, State, Store, WASI_VERSION};
 use crate::config::Refusal;
 
-/// Buffers are the host's memory, and a job may have dozens of requests open.
+/// Buffers are the host's memory, and a job may have many requests open.
 const BUFFER_BYTES: usize = 64 << 10;
 /// For a method or an authority.
 const MAX_WORD_BYTES: usize = 512;
@@ -112,6 +113,18 @@ pub fn link(linker: &mut Linker<State>) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// Each request has a connection, and so one of the worker's file descriptors, until its response is read or dropped.
+#[derive(Default)]
+pub struct OpenRequests(OnceLock<Arc<Semaphore>>);
+
+impl OpenRequests {
+    const MOST: usize = 16;
+
+    async fn acquire(&self) -> Option<OwnedSemaphorePermit> {
+        self.0.get_or_init(|| Arc::new(Semaphore::new(Self::MOST))).clone().acquire_owned().await.ok()
+    }
+}
+
 pub struct Http(pub Arc<Shared>);
 
 impl WasiHttpHooks for Http {
@@ -149,6 +162,7 @@ async fn send(
     }
     let head = uri.path_and_query().map_or(0, |path| path.as_str().len()) + size(request.headers());
     shared.account.request().and_then(|()| shared.account.transfer(head)).map_err(|_| Error::HttpRequestDenied)?;
+    let place = shared.open_requests.acquire().await;
     let response = shared.powers.http().request(request.map(|body| metered(shared, body, None)));
     let patience =
         options.first_byte_timeout.map(|wait| wait.saturating_add(options.connect_timeout.unwrap_or_default()));
@@ -156,7 +170,11 @@ async fn send(
         timeout(patience.unwrap_or(Duration::MAX), response).await.map_err(|_| Error::HttpResponseTimeout)?;
     let response = response.map_err(|error| explain(shared, &error))?;
     shared.account.transfer(size(response.headers())).map_err(|_| Error::HttpRequestDenied)?;
-    Ok(response.map(|body| metered(shared, body.map_err(Error::from), options.between_bytes_timeout)))
+    let hold_place_with_body = move |error| {
+        let _ = &place;
+        Error::from(error)
+    };
+    Ok(response.map(|body| metered(shared, body.map_err(hold_place_with_body), options.between_bytes_timeout)))
 }
 
 fn size(headers: &HeaderMap) -> usize {

@@ -14,7 +14,7 @@ use super::account::Account;
 use super::bindings::CapableHandler;
 use super::diagnosis::WorkerTrouble;
 use super::guard::Guard;
-use super::http::{self, Http};
+use super::http::{self, Http, OpenRequests};
 use super::journal::{Journal, Output};
 use super::limiter::Limiter;
 use super::sockets::{self, Resolved};
@@ -53,6 +53,7 @@ pub struct Shared {
     pub journal: Journal,
     pub account: Account,
     pub resolved: Resolved,
+    pub open_requests: OpenRequests,
 }
 
 impl Shared {
@@ -123,7 +124,8 @@ impl State {
         table.set_max_capacity(MAX_RESOURCES);
         let terms = &powers.guard.terms;
         let (journal, account) = (Journal::new(terms.clone()), Account::new(terms.quotas));
-        let shared = Arc::new(Shared { powers: powers.clone(), journal, account, resolved: Resolved::default() });
+        let (resolved, open_requests) = Default::default();
+        let shared = Arc::new(Shared { powers: powers.clone(), journal, account, resolved, open_requests });
         Self { limiter, shared, table, attempt: None, follow_ups: FollowUps::default(), wasi: None, http: None }
     }
 
