@@ -111,6 +111,7 @@ fn check_capabilities(stage: &Stage, listener: &TcpListener) {
     thread::spawn(move || mirror(&served));
     let reply = post(format!("http://{}/a b", listener.local_addr().unwrap()));
     assert_eq!(reply["result"], json!({"length": 3_000_000, "request": "POST /a%20b?q=%C3%A9 HTTP/1.1"}), "{reply}");
+    assert_eq!(result("snake.connect", json!([listener.local_addr().unwrap().port()]))["status"], "done");
     let not_asked_for = TcpListener::bind("127.0.0.1:0").unwrap();
     let refusal = post(format!("http://{}", not_asked_for.local_addr().unwrap()));
     assert!(refusal["message"].as_str().unwrap().starts_with("RequestError: cannot POST 127.0.0.1"), "{refusal}");

@@ -1,12 +1,18 @@
 """Tries each part of the Python SDK that only a component can."""
 
+import contextlib
 import logging
 import random
 import smtplib
+import socket
 import uuid
 from typing import Any
 
 import jobcell
+
+# As urllib3 does when it is imported.
+with contextlib.suppress(OSError):
+    socket.socket().bind(("127.0.0.1", 0))
 
 
 @jobcell.handler("snake.divide")
@@ -46,6 +52,11 @@ def draw() -> list[object]:
 def post(url: str, length: int) -> dict[str, Any]:
     response = jobcell.http.post(url, params={"q": "é"}, json="x" * length, timeout=60).raise_for_status()
     return {"length": len(response.json()), "request": response.headers["x-request"]}
+
+
+@jobcell.handler("snake.connect")
+def connect(port: int) -> None:
+    socket.create_connection(("127.0.0.1", port)).close()
 
 
 @jobcell.handler("snake.kv")

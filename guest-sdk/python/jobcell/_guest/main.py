@@ -60,7 +60,14 @@ def _traceback(error: BaseException) -> str:
     return re.sub('File "/[01]/', 'File "', "".join(traceback.format_exception(type(error), error, frames)))
 
 
+def _forbid_sockets(event: str, _args: object) -> None:
+    """The C library would keep a handle to the build's network, on which every job's sockets would trap."""
+    if _is_building and event.startswith("socket.") and event != "socket.gethostname":
+        raise OSError("there is no network while the handler is being built; connect inside a handler")
+
+
 def _prepare() -> None:
+    sys.addaudithook(_forbid_sockets)
     sys.modules["ssl"] = no_ssl
     for module in [*_IMPORTED_LATE, "handler"]:
         importlib.import_module(module)
@@ -71,4 +78,6 @@ def _prepare() -> None:
     sources.keep()
 
 
+_is_building = True
 _prepare()
+_is_building = False
