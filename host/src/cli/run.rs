@@ -55,7 +55,7 @@ impl Args {
             None => self.entry(&manifest)?,
         });
         if manifest.classes.is_empty() {
-            manifest.classes.push("*".parse()?);
+            manifest.classes.push(entry.class.parse()?);
         }
         if !manifest.classes.iter().any(|class| class.matches(&entry.class)) {
             let served: Vec<_> = manifest.classes.iter().map(Pattern::as_str).collect();
