@@ -9,6 +9,7 @@ use super::logging::LogFormat;
 use super::{output, wrong_call};
 use crate::config::OperatorFile;
 use crate::project::DevServer;
+use crate::store::queue::Driver;
 use crate::store::{Address, Queue, Redis, Registry};
 
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ pub struct GlobalFlags {
     /// The prefix of the queue's keys [default: quiote_queue]
     #[arg(long, global = true, env = "JOBCELL_QUEUE", value_delimiter = ',', value_name = "PREFIX")]
     queue: Vec<String>,
+    /// Set the queue's driver, which is kept in Redis for later commands [default: list]
+    #[arg(long, global = true, env = "JOBCELL_DRIVER")]
+    driver: Option<Driver>,
     /// The set of handlers to use, such as staging [default: jobcell]
     #[arg(long, global = true, env = "JOBCELL_NAMESPACE", value_name = "NAME")]
     namespace: Option<String>,
@@ -110,7 +114,11 @@ impl Context {
     pub async fn queues(&self) -> Result<Vec<Queue>> {
         let mut queues = Vec::new();
         for prefix in self.prefixes()? {
-            queues.push(Queue::open(self.redis().await?, &prefix).await?);
+            let queue = Queue::open(self.redis().await?, &prefix).await?;
+            queues.push(match self.flags.driver {
+                Some(driver) => queue.with_driver(driver).await?,
+                None => queue,
+            });
         }
         Ok(queues)
     }

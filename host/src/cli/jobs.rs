@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use super::output::{self, note, table};
 use crate::ops::jobs::{self, JobView};
-use crate::store::queue::Place;
+use crate::store::queue::{PeekCursor, Place};
 use crate::text::clip;
 
 /// See single jobs
@@ -49,9 +49,9 @@ impl Args {
 async fn list(context: &Context, state: Option<Place>, limit: usize) -> Result<()> {
     let (queue, mut rows) = (context.queue().await?, Vec::new());
     for place in state.map_or(vec![Place::Processing, Place::Ready, Place::Held, Place::Delayed], |place| vec![place]) {
-        let mut seen = 0;
+        let (mut seen, mut cursor) = (0, PeekCursor::default());
         while seen < limit
-            && let page @ [_, ..] = &*jobs::page(&queue, place, seen as u64, (limit - seen).min(500)).await?
+            && let page @ [_, ..] = &*jobs::page(&queue, place, &mut cursor, (limit - seen).min(500)).await?
         {
             seen += page.len();
             if context.json() {

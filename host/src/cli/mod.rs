@@ -4,6 +4,7 @@ mod build;
 mod context;
 mod deploy;
 mod dev;
+mod doctor;
 mod failed;
 mod handlers;
 mod job_file;
@@ -55,6 +56,7 @@ enum Command {
     Jobs(jobs::Args),
     Failed(failed::Args),
     Recover(recover::Args),
+    Doctor(doctor::Args),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  source <(jobcell completions bash)")]
     Completions {
@@ -108,6 +110,7 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Jobs(args) => args.run(context).await,
         Command::Failed(args) => args.run(context).await,
         Command::Recover(args) => args.run(context).await,
+        Command::Doctor(args) => args.run(context).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "jobcell", &mut script);

@@ -11,6 +11,7 @@ use crate::config::Period;
 use crate::job::{Due, JobResult, NewJob};
 use crate::ops::status::obstacle;
 use crate::store::Queue;
+use crate::store::queue::Durability;
 use crate::text::{OneLine, plural};
 
 /// Long enough for a waiter that loses its connection to come back.
@@ -40,6 +41,12 @@ pub struct Args {
     /// Stop waiting after this long; the job stays in the queue
     #[arg(long, value_name = "TIME", requires = "wait")]
     timeout: Option<Period>,
+    /// Return only once this many replicas have the job
+    #[arg(long, env = "JOBCELL_WAIT_REPLICAS", value_name = "N", default_value = "0")]
+    wait_replicas: u32,
+    /// Return only once the job is in the append-only file (Redis 7.2 and later)
+    #[arg(long, env = "JOBCELL_WAIT_DISK")]
+    wait_disk: bool,
 }
 
 fn parse_time(text: &str) -> Result<Timestamp> {
@@ -49,14 +56,21 @@ fn parse_time(text: &str) -> Result<Timestamp> {
 }
 
 impl Args {
+    async fn queue(&self, context: &Context) -> Result<Queue> {
+        let (queue, durability) =
+            (context.queue().await?, Durability { replicas: self.wait_replicas, disk: self.wait_disk });
+        if durability == Durability::default() { Ok(queue) } else { queue.with_durability(durability).await }
+    }
+
     pub async fn run(self, context: &Context) -> Result<()> {
         let due = self.delay.map(|delay| Due::After(delay.0)).or(self.at.map(Due::At)).unwrap_or_default();
         if let Some(file) = &self.file {
-            return push_many(context, &job_file::read(file, due)?).await;
+            let jobs = job_file::read(file, due)?;
+            return push_many(context, &self.queue(context).await?, &jobs).await;
         }
         let class = self.class.as_deref().unwrap_or_default();
         let job = NewJob::from_json(class, self.params.as_deref().unwrap_or("null")).map_err(wrong_call)?.due(due);
-        let queue = context.queue().await?;
+        let queue = self.queue(context).await?;
         if !self.wait {
             let uid = queue.push(job).await?.uid;
             return context.report(&json!({ "uid": uid }), || say(&uid));
@@ -103,8 +117,8 @@ async fn wait(context: &Context, queue: &Queue, class: &str, uid: &str) -> Resul
     }
 }
 
-async fn push_many(context: &Context, jobs: &[NewJob]) -> Result<()> {
-    let (queue, bar) = (context.queue().await?, bar("pushing", jobs.len() as u64));
+async fn push_many(context: &Context, queue: &Queue, jobs: &[NewJob]) -> Result<()> {
+    let bar = bar("pushing", jobs.len() as u64);
     let pushed = queue.push_with_progress(jobs, None, |pushed| bar.set_position(pushed as u64)).await;
     bar.finish_and_clear();
     let pushed = pushed?.len();

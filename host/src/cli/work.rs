@@ -29,6 +29,9 @@ pub struct Args {
     /// Grant a host to any handler that asks for it; repeatable
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     pub allow_hosts: Vec<HostPattern>,
+    /// Move jobs that have no handler, untouched, to this queue
+    #[arg(long, env = "JOBCELL_FORWARD_UNKNOWN", value_name = "PREFIX")]
+    forward_unknown: Option<String>,
     /// Exit after this many attempts
     #[arg(long, value_name = "N")]
     max_jobs: Option<u64>,
@@ -52,6 +55,7 @@ impl Args {
             grace: self.grace.or(file.grace).map_or(usual.grace, |period| period.0),
             max_jobs: self.max_jobs,
             stop_when_empty: self.stop_when_empty,
+            forward_unknown: self.forward_unknown,
             grants_file: context.config_path(),
             allow_hosts: self.allow_hosts,
         };

@@ -19,12 +19,14 @@ pub enum End {
     Hold(Lane),
     /// To the front of the line that it came from, at no cost in attempts.
     PutBack,
+    /// Untouched, to another queue.
+    Forward,
 }
 
 impl End {
     /// Whether the job will not run again.
     pub fn is_last(&self) -> bool {
-        matches!(self, Self::Ack | Self::Discard(_))
+        matches!(self, Self::Ack | Self::Discard(_) | Self::Forward)
     }
 }
 
@@ -63,6 +65,14 @@ impl Settlement {
     pub fn malformed(uid: String, reason: &str, now: Timestamp) -> Self {
         let letter = DeadLetter::new(uid.clone(), Failure::new(Kind::Malformed, reason), now);
         Self { uid, end: End::Discard(Box::new(letter)), effects: None }
+    }
+
+    pub fn forwarded(entry: &Entry) -> Self {
+        let Marks { unique, batch, .. } = entry.marks.clone();
+        Self {
+            effects: Some(Box::new(Effects { unique, batch, ..Effects::default() })),
+            ..Self::bare(entry, End::Forward)
+        }
     }
 
     pub fn done(entry: &Entry, policy: &Policy, result: JobResult, follow_ups: FollowUps) -> Self {

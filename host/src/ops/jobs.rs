@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::job::{Entry, JobResult, Progress};
 use crate::store::Queue;
-use crate::store::queue::{Place, Sighting};
+use crate::store::queue::{PeekCursor, Place, Sighting};
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
@@ -48,8 +48,9 @@ impl JobView {
 }
 
 /// Large entries make a page shorter than `most`. An empty one is the end.
-pub async fn page(queue: &Queue, place: Place, skip: u64, most: usize) -> Result<Vec<JobView>> {
-    try_join_all(queue.peek(place, skip, most).await?.into_iter().map(|sighting| JobView::seen(queue, sighting))).await
+pub async fn page(queue: &Queue, place: Place, cursor: &mut PeekCursor, most: usize) -> Result<Vec<JobView>> {
+    try_join_all(queue.peek(place, cursor, most).await?.into_iter().map(|sighting| JobView::seen(queue, sighting)))
+        .await
 }
 
 /// Nothing indexes waiting jobs by uid, so finding one reads through them, a bounded step at a time.
@@ -60,9 +61,8 @@ pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
         if let Some(ended) = ended(queue, uid).await? {
             return Ok(ended);
         }
-        let mut skip = 0;
-        while let page @ [_, ..] = &mut *queue.peek(place, skip, 1000).await? {
-            skip += page.len() as u64;
+        let mut cursor = PeekCursor::default();
+        while let page @ [_, ..] = &*queue.peek(place, &mut cursor, 1000).await? {
             if let Some(found) =
                 page.iter().find(|sighting| sighting.entry.as_ref().is_ok_and(|entry| entry.uid == uid))
             {

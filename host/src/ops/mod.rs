@@ -2,6 +2,7 @@
 
 pub mod dead_letters;
 pub mod deploy;
+pub mod doctor;
 pub mod handlers;
 pub mod jobs;
 pub mod status;

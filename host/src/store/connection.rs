@@ -1,6 +1,6 @@
 //! A connection that times out, and is made anew after any failure that may have spoilt it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use futures_util::{Stream, StreamExt};
 use jiff::Timestamp;
-use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
+use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
 use tokio::time::timeout;
 
 use super::Address;
+use super::topology::{Connection, Request, Topology};
 
 /// Long enough for an 8 MiB entry on a slow link.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
@@ -20,21 +20,16 @@ const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
 /// A handle to Redis. Clones share one connection.
 #[derive(Clone)]
 pub struct Redis {
-    server: Arc<Server>,
+    topology: Arc<Topology>,
+    /// What Redis's clock read at a moment on ours.
+    clock: Arc<parking_lot::Mutex<(Timestamp, Instant)>>,
     link: Arc<tokio::sync::Mutex<Option<Link>>>,
     patience: Duration,
 }
 
-struct Server {
-    address: Address,
-    /// What Redis's clock read at a moment on ours.
-    clock: parking_lot::Mutex<(Timestamp, Instant)>,
-    endpoints: parking_lot::Mutex<HashSet<SocketAddr>>,
-}
-
 #[derive(Clone)]
 struct Link {
-    connection: MultiplexedConnection,
+    connection: Connection,
     /// Tells this link from its successors, so a late failure does not drop a good one.
     made_at: Instant,
 }
@@ -45,13 +40,9 @@ impl Redis {
     }
 
     pub async fn connect_to(address: Address) -> Result<Self> {
-        let clock = parking_lot::Mutex::new((Timestamp::now(), Instant::now()));
-        let redis = Self {
-            server: Arc::new(Server { address, clock, endpoints: Default::default() }),
-            link: Arc::default(),
-            patience: DEFAULT_PATIENCE,
-        };
-        let (seconds, micros): (i64, i32) = redis.query(&cmd("TIME")).await?;
+        let clock = Arc::new(parking_lot::Mutex::new((Timestamp::now(), Instant::now())));
+        let redis = Self { topology: Topology::new(address), clock, link: Arc::default(), patience: DEFAULT_PATIENCE };
+        let (seconds, micros): (i64, i32) = redis.query_beside(&cmd("TIME"), "").await?;
         redis.set_now(Timestamp::new(seconds, micros * 1000)?);
         Ok(redis)
     }
@@ -67,27 +58,39 @@ impl Redis {
     }
 
     pub fn address(&self) -> &Address {
-        &self.server.address
+        &self.topology.address
     }
 
     /// Every address that this Redis has been reached at.
     pub fn endpoints(&self) -> Vec<SocketAddr> {
-        self.server.endpoints.lock().iter().copied().collect()
+        self.topology.endpoints()
     }
 
     /// The time by Redis's clock, from its last reading. Scripts read the clock itself.
     pub fn now(&self) -> Timestamp {
-        let (reading, read_at) = *self.server.clock.lock();
+        let (reading, read_at) = *self.clock.lock();
         reading + read_at.elapsed()
     }
 
     pub(super) fn set_now(&self, now: Timestamp) {
-        *self.server.clock.lock() = (now, Instant::now());
+        *self.clock.lock() = (now, Instant::now());
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.topology.is_cluster()
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
-        let value = self.send(command).await.map_err(|error| self.explain(&error))?;
-        Ok(T::from_redis_value(value)?)
+        self.read(self.send(Request::Command(command)).await)
+    }
+
+    /// Sends a command that has no key to the server that has `key`.
+    pub(super) async fn query_beside<T: FromRedisValue>(&self, command: &Cmd, key: &str) -> Result<T> {
+        self.read(self.send(Request::Beside(command, key)).await)
+    }
+
+    pub(super) fn read<T: FromRedisValue>(&self, reply: RedisResult<Value>) -> Result<T> {
+        Ok(T::from_redis_value(reply.map_err(|error| self.explain(&error))?)?)
     }
 
     /// Reads a whole hash in bounded steps.
@@ -104,9 +107,9 @@ impl Redis {
         }
     }
 
-    pub(super) async fn send(&self, command: &Cmd) -> RedisResult<Value> {
+    pub(super) async fn send(&self, request: Request<'_>) -> RedisResult<Value> {
         let Link { mut connection, made_at } = self.patiently(self.link()).await?;
-        let reply = self.patiently(command.query_async(&mut connection)).await;
+        let reply = self.patiently(connection.send(request)).await;
         if reply.as_ref().is_err_and(spoils_connection) {
             self.link.lock().await.take_if(|link| link.made_at == made_at);
         }
@@ -115,9 +118,8 @@ impl Redis {
 
     /// The messages on `channels`, until the connection fails.
     pub async fn subscribe(&self, channels: &[String]) -> Result<impl Stream<Item = String> + use<>> {
-        let client = self.server.address.client()?;
         let subscribe = async {
-            let mut subscription = client.get_async_pubsub().await?;
+            let mut subscription = self.topology.subscriber().await?;
             subscription.subscribe(channels).await?;
             Ok(subscription)
         };
@@ -127,16 +129,11 @@ impl Redis {
 
     async fn link(&self) -> RedisResult<Link> {
         let mut link = self.link.lock().await;
-        if let Some(link) = &*link {
+        if let Some(link) = link.as_ref().filter(|link| !self.topology.has_switched_since(link.made_at)) {
             return Ok(link.clone());
         }
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(None)
-            .set_response_timeout(None)
-            .set_dns_resolver(Resolver(self.server.clone()));
-        let client = self.server.address.client().map_err(std::io::Error::other)?;
-        let connection = client.get_multiplexed_async_connection_with_config(&config).await?;
-        Ok(link.insert(Link { connection, made_at: Instant::now() }).clone())
+        let made_at = Instant::now();
+        Ok(link.insert(Link { connection: Box::pin(self.topology.connect()).await?, made_at }).clone())
     }
 
     async fn patiently<T>(&self, call: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
@@ -146,7 +143,12 @@ impl Redis {
         })
     }
 
-    pub(super) fn explain(&self, error: &RedisError) -> anyhow::Error {
+    fn explain(&self, error: &RedisError) -> anyhow::Error {
+        if let Some((_, first)) = error.clone().into_server_errors().as_deref().and_then(<[_]>::first)
+            && error.code().is_none()
+        {
+            return self.explain(&first.clone().into());
+        }
         let (address, detail) = (self.address(), error.detail().unwrap_or_default());
         match error.code() {
             Some("JOBCELL") => anyhow!("{detail}"),
@@ -161,6 +163,10 @@ impl Redis {
             _ if error.code() == Some("OOM") || detail.contains("OOM command not allowed") => {
                 anyhow!("Redis at {address} is full; let workers drain it, forget dead letters, or raise `maxmemory`")
             }
+            _ if error.to_string().contains("ertificate") => anyhow!(
+                "no TLS connection to Redis at {address}: {error}; add ?ca=FILE to the URL for a private CA, \
+                 and &cert=FILE&key=FILE if the server wants a client certificate"
+            ),
             _ if error.is_io_error() => {
                 anyhow!(
                     "cannot reach Redis at {address}: {error}; start it, or name another with --redis or JOBCELL_REDIS_URL"
@@ -171,26 +177,9 @@ impl Redis {
     }
 }
 
-/// Notes where each connection goes, so that guests can be kept from there.
-struct Resolver(Arc<Server>);
-
-impl redis::io::AsyncDNSResolver for Resolver {
-    fn resolve<'a, 'b: 'a>(
-        &'a self,
-        host: &'b str,
-        port: u16,
-    ) -> redis::RedisFuture<'a, Box<dyn Iterator<Item = SocketAddr> + Send + 'a>> {
-        Box::pin(async move {
-            let addresses: Vec<_> = tokio::net::lookup_host((host, port)).await?.collect();
-            self.0.endpoints.lock().extend(&addresses);
-            Ok(Box::new(addresses.into_iter()) as Box<dyn Iterator<Item = SocketAddr> + Send>)
-        })
-    }
-}
-
 /// Besides a broken link, a primary that has become a replica needs a new one, which may lead elsewhere.
 fn spoils_connection(error: &RedisError) -> bool {
     let demoted = matches!(error.code(), Some("READONLY" | "UNBLOCKED" | "MASTERDOWN"))
         || error.detail().is_some_and(|detail| detail.contains("READONLY"));
-    demoted || error.is_io_error() || error.is_unrecoverable_error()
+    demoted || error.is_cluster_error() || error.is_io_error() || error.is_unrecoverable_error()
 }

@@ -5,11 +5,14 @@ mod connection;
 pub mod queue;
 pub mod registry;
 mod script;
+mod server_info;
+mod topology;
 
 pub use address::Address;
 pub use connection::Redis;
 pub use queue::Queue;
 pub use registry::Registry;
+pub use server_info::ServerInfo;
 
 /// The version of every key that jobcell stores. Data in a later format is refused.
 pub const FORMAT: u32 = 1;

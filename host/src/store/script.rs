@@ -5,6 +5,7 @@ use redis::{Cmd, FromRedisValue};
 use serde::Serialize;
 
 use super::Redis;
+use super::topology::Request;
 
 pub struct Script {
     source: String,
@@ -44,11 +45,24 @@ impl<'a> Call<'a> {
 
     pub async fn run<T: FromRedisValue>(&self, redis: &Redis, script: &Script, request: &impl Serialize) -> Result<T> {
         let request = serde_json::to_vec(request)?;
-        let mut reply = redis.send(&self.command("EVALSHA", &script.hash, &request)).await;
+        let mut reply = redis.send(Request::Command(&self.command("EVALSHA", &script.hash, &request))).await;
         if reply.as_ref().is_err_and(|error| error.code() == Some("NOSCRIPT")) {
-            reply = redis.send(&self.command("EVAL", &script.source, &request)).await;
+            reply = redis.send(Request::Command(&self.command("EVAL", &script.source, &request))).await;
         }
-        Ok(T::from_redis_value(reply.map_err(|error| redis.explain(&error))?)?)
+        redis.read(reply)
+    }
+
+    /// Runs the script and then `next` on one connection, as WAIT needs. The reply is a pair.
+    pub async fn run_then<T: FromRedisValue>(
+        &self,
+        redis: &Redis,
+        script: &Script,
+        request: &impl Serialize,
+        next: Cmd,
+    ) -> Result<T> {
+        let mut both = redis::pipe();
+        both.add_command(self.command("EVAL", &script.source, &serde_json::to_vec(request)?)).add_command(next);
+        redis.read(redis.send(Request::Pipeline(&both)).await)
     }
 
     fn command(&self, name: &str, script: &str, request: &[u8]) -> Cmd {

@@ -44,7 +44,10 @@ impl<'a> Admitter<'a> {
     pub fn admit(&mut self, reservation: &Reservation, origin: Option<&Gate>, gates: &Gates) -> Admission {
         let Reservation { entry, crashes, .. } = reservation;
         let class_gate = || Gate::Class(entry.class.clone());
-        let Some(handler) = self.catalog.route(&entry.class) else { return Admission::Hold(class_gate().into()) };
+        let Some(handler) = self.catalog.route(&entry.class) else {
+            let forward = || Admission::Drop(Settlement::forwarded(entry));
+            return if self.catalog.forwards_unknown { forward() } else { Admission::Hold(class_gate().into()) };
+        };
         let handler_gate = || Gate::Handler(handler.name.clone());
         let Ok(release) = &handler.release else { return Admission::Hold(handler_gate().into()) };
 

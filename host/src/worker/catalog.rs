@@ -15,6 +15,8 @@ pub struct Catalog {
     handlers: HashMap<String, Arc<Handler>>,
     routes: Routes<Arc<Handler>>,
     grants: Arc<OperatorFile>,
+    /// Whether a job with no handler goes to another queue.
+    pub forwards_unknown: bool,
 }
 
 pub struct Handler {
@@ -43,7 +45,7 @@ impl Catalog {
                 handler.release.is_ok() || Terms::may_serve(&handler.record.current().manifest, grants)
             })
             .collect();
-        Self { handlers, routes, grants: grants.clone() }
+        Self { handlers, routes, grants: grants.clone(), forwards_unknown: worker.options.forward_unknown.is_some() }
     }
 
     pub fn len(&self) -> usize {

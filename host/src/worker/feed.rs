@@ -40,6 +40,7 @@ pub struct Feed {
     parked: Vec<Job>,
     /// Whether `ready` may have entries.
     has_ready: bool,
+    cursor: Option<String>,
     look_ahead: usize,
     exchanged_at: Instant,
     look_at: Instant,
@@ -51,7 +52,14 @@ impl Feed {
     pub async fn open(worker: &Arc<Worker>, queue: &Queue) -> Result<Self> {
         let queue = queue.through(queue.redis().apart());
         let length = worker.options.lease;
-        let consumer = queue.consumer(length).await?;
+        let mut consumer = queue.consumer(length).await?;
+        if let Some(prefix) = &worker.options.forward_unknown {
+            let forwarding = Queue::open(queue.redis(), prefix).await.and_then(|other| consumer.forward_to(&other));
+            if let Err(error) = forwarding {
+                consumer.lease().surrender().await?;
+                return Err(error);
+            }
+        }
         let tenure = Arc::new(Tenure::new(worker, &queue, consumer.lease()));
         let (lease, ended, wakers) = (consumer.lease().clone(), tenure.ended.clone(), worker.board.wakers.clone());
         let heartbeat = tokio::spawn(async move {
@@ -69,6 +77,7 @@ impl Feed {
             in_hand: 0,
             parked: Vec::new(),
             has_ready: true,
+            cursor: None,
             look_ahead: 0,
             exchanged_at: Instant::now(),
             look_at: Instant::now(),
@@ -145,7 +154,7 @@ impl Feed {
         }
 
         if !self.has_ready && self.blocked.is_terminated() {
-            self.blocked = wait_until_ready(self.blocker.clone()).boxed().fuse();
+            self.blocked = wait_until_ready(self.blocker.clone(), self.cursor.clone()).boxed().fuse();
         }
         let tick = (self.in_hand > 0 || self.has_ready || self.consumer.is_behind()).then(|| now + BUSY_TICK);
         let alarms = [tick, self.gates.next_look(now), self.gates.next_survey()];
@@ -189,14 +198,14 @@ impl Feed {
         let (board, now) = (&self.worker.board, Instant::now());
         self.exchanged_at = now;
         self.look_at = now + reply.next_due.map_or(LOOK_EVERY, |due| reply.until(due).min(LOOK_EVERY));
-        self.has_ready = reply.ready > 0;
+        (self.has_ready, self.cursor) = (reply.ready > 0, reply.cursor.take());
         self.gates.note_reply(&reply, now);
 
         let start_by = now + board.pace.patience();
         let mut jobs = std::mem::take(&mut self.parked);
         jobs.iter_mut().for_each(|job| job.start_by = start_by);
         let mut admitter = Admitter::new(&self.tenure.queue, board, &self.catalog);
-        let (mut from_ready, mut held_from_ready) = (0, 0);
+        let (mut from_ready, mut passed_on) = (0, 0);
         for reservation in std::mem::take(&mut reply.reservations) {
             let origin = reservation.pulled_by.map(|index| &reply.wish.pulls[index].gate);
             from_ready += usize::from(origin.is_none());
@@ -208,15 +217,18 @@ impl Feed {
                     self.in_hand += 1;
                 }
                 Admission::Hold(lane) => {
-                    held_from_ready += usize::from(origin.is_none());
+                    passed_on += usize::from(origin.is_none());
                     self.gates.note_hold(&lane.gate, &self.catalog, now);
                     self.consumer.settle(reservation.token, Settlement::bare(&reservation.entry, End::Hold(lane)));
                 }
-                Admission::Drop(settlement) => self.consumer.settle(reservation.token, settlement),
+                Admission::Drop(settlement) => {
+                    passed_on += usize::from(origin.is_none());
+                    self.consumer.settle(reservation.token, settlement);
+                }
             }
         }
         if from_ready > 0 || !self.has_ready {
-            self.look_ahead = if held_from_ready * 2 > from_ready { (held_from_ready * 2).min(400) } else { 0 };
+            self.look_ahead = if passed_on * 2 > from_ready { (passed_on * 2).min(400) } else { 0 };
         }
         board.add(jobs, &self.catalog);
     }
@@ -228,8 +240,8 @@ enum Step {
     Finished,
 }
 
-async fn wait_until_ready(queue: Queue) -> bool {
-    match queue.wait_until_ready(LOOK_EVERY).await {
+async fn wait_until_ready(queue: Queue, cursor: Option<String>) -> bool {
+    match queue.wait_until_ready(cursor.as_deref(), LOOK_EVERY).await {
         Ok(found) => found,
         // A full Redis refuses to block. The exchange reports any trouble that is real.
         Err(_) => tokio::time::sleep(LOOK_EVERY / 4).map(|()| true).await,

@@ -42,7 +42,8 @@ fn handler_at<'a>(gate: &Gate, catalog: &'a Catalog) -> Option<&'a Handler> {
 
 /// The jobs of a handler that was removed are pulled too, to be sorted by class.
 fn is_open(gate: &Gate, catalog: &Catalog) -> bool {
-    handler_at(gate, catalog).map_or(!matches!(gate, Gate::Class(_)), |handler| handler.release.is_ok())
+    let without_handler = catalog.forwards_unknown || !matches!(gate, Gate::Class(_));
+    handler_at(gate, catalog).map_or(without_handler, |handler| handler.release.is_ok())
 }
 
 impl Gates {

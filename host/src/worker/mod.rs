@@ -53,6 +53,8 @@ pub struct Options {
     pub grace: Duration,
     pub max_jobs: Option<u64>,
     pub stop_when_empty: bool,
+    /// The prefix of the queue that gets jobs with no handler, which are otherwise held.
+    pub forward_unknown: Option<String>,
     /// Read whenever it changes. It need not exist yet.
     pub grants_file: PathBuf,
     /// Granted to any handler that asks for them.
@@ -69,6 +71,7 @@ impl Default for Options {
             grace: Duration::from_secs(25),
             max_jobs: None,
             stop_when_empty: false,
+            forward_unknown: None,
             grants_file: crate::config::OperatorFile::FILE_NAME.into(),
             allow_hosts: Vec::new(),
         }
@@ -97,6 +100,7 @@ struct Worker {
 
 /// Runs jobs until `shutdown`, `max_jobs` or `stop_when_empty` says to stop.
 pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutdown: Shutdown) -> Result<()> {
+    check_servers(&registry, &queues).await?;
     raise_open_file_limit();
     let redis = registry.redis().clone();
     let sandbox = Sandbox::new(options.concurrency, options.memory_budget, Arc::new(move || redis.endpoints()))?;
@@ -119,7 +123,13 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
 
     let mut reloader = Reloader::start(&worker, &registry, &queues).await?;
     let _runners = runner::start(&worker, cores)?;
-    let feeds = try_join_all(queues.iter().map(|queue| Feed::open(&worker, queue))).await?;
+    let feeds = match try_join_all(queues.iter().map(|queue| Feed::open(&worker, queue))).await {
+        Ok(feeds) => feeds,
+        Err(error) => {
+            reloader.leave().await;
+            return Err(error);
+        }
+    };
     tracing::info!(
         redis = %registry.redis().address(),
         queues = %queues.iter().map(Queue::prefix).collect::<Vec<_>>().join(","),
@@ -150,6 +160,20 @@ impl Worker {
         anyhow::bail!(
             "stopped without reaching Redis; another worker will run the unsettled jobs again after the lease"
         )
+    }
+}
+
+async fn check_servers(registry: &Registry, queues: &[Queue]) -> Result<()> {
+    let infos =
+        futures_util::future::try_join(registry.server_info(), try_join_all(queues.iter().map(Queue::server_info)));
+    match infos.await {
+        Ok((first, others)) => {
+            [first].iter().chain(&others).try_for_each(|info| info.check_version().and(info.check_eviction()))
+        }
+        Err(error) => {
+            tracing::warn!("cannot check that Redis never evicts jobs: {error:#}");
+            Ok(())
+        }
     }
 }
 

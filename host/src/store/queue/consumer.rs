@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::Result;
-use redis::cmd;
+use anyhow::{Result, ensure};
+use redis::cluster_routing::Slot;
 
 use super::keys::Key;
-use super::{Exchange, Lease, Queue, Wish};
+use super::{Driver, Exchange, Lease, Queue, Wish};
 use crate::job::{DeadLetter, End, Entry, Failure, Malformed, Policy, Progress, Settlement};
 
 /// Proves ownership of one reserved entry, together with the run that reserved it.
@@ -42,24 +42,29 @@ pub struct Consumer {
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
     pub(super) progress: HashMap<String, Progress>,
+    pub(super) forward_to: Option<String>,
 }
 
 impl Queue {
     pub async fn consumer(&self, lease: Duration) -> Result<Consumer> {
-        Ok(Consumer {
-            lease: Lease::start(self, lease).await?,
-            sequence: 0,
-            unanswered: None,
-            unsent: Vec::new(),
-            progress: HashMap::new(),
-        })
+        if self.driver == Driver::Stream {
+            self.clone().with_driver(self.driver).await?;
+        }
+        let (unanswered, unsent, progress, forward_to) = Default::default();
+        Ok(Consumer { lease: Lease::start(self, lease).await?, sequence: 0, unanswered, unsent, progress, forward_to })
     }
 
     /// Waits up to `limit` for an entry to be ready, and claims nothing. It blocks its connection.
-    pub async fn wait_until_ready(&self, limit: Duration) -> Result<bool> {
-        let ready = self.keys.get(Key::Ready);
-        let mut command = cmd("BLMOVE");
-        command.arg(&[ready, ready, "RIGHT", "RIGHT"]).arg(limit.as_secs_f64());
+    /// `cursor` is that of the last [`Reply`](super::Reply).
+    pub async fn wait_until_ready(&self, cursor: Option<&str>, limit: Duration) -> Result<bool> {
+        let (ready, stream, mut command) = (self.keys.get(Key::Ready), self.keys.get(Key::Stream), redis::Cmd::new());
+        match cursor {
+            Some(cursor) => command
+                .arg(&["XREAD", "COUNT", "1", "BLOCK"])
+                .arg(limit.as_millis() as u64)
+                .arg(&["STREAMS", stream, cursor]),
+            None => command.arg(&["BLMOVE", ready, ready, "RIGHT", "RIGHT"]).arg(limit.as_secs_f64()),
+        };
         Ok(self.redis.query::<redis::Value>(&command).await? != redis::Value::Nil)
     }
 }
@@ -67,6 +72,19 @@ impl Queue {
 impl Consumer {
     pub fn lease(&self) -> &Lease {
         &self.lease
+    }
+
+    /// Names the queue that [`End::Forward`] moves entries to.
+    pub fn forward_to(&mut self, other: &Queue) -> Result<()> {
+        let (queue, target) = (&self.lease.queue, other.prefix());
+        ensure!(target != queue.prefix(), "jobs cannot be forwarded to their own queue, {target}; name another prefix");
+        ensure!(
+            !queue.redis.is_cluster() || Slot::for_key(target) == Slot::for_key(queue.prefix()),
+            "on a Redis Cluster, jobs can be forwarded only to a prefix with the same hash tag, such as '{}:php'",
+            queue.prefix()
+        );
+        self.forward_to = Some(other.keys.get(Key::Ready).to_owned());
+        Ok(())
     }
 
     /// Notes the end of a reservation, for the next [`Consumer::exchange`] to send.

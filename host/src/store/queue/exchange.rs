@@ -68,6 +68,8 @@ pub struct Reply {
     pub ready: u64,
     /// When the next delayed entry is due.
     pub next_due: Option<i64>,
+    /// For the stream driver, the id that unread entries come after.
+    pub cursor: Option<String>,
     pub gates: HashMap<Gate, GateState>,
     /// Changes whenever jobs start to wait at a gate.
     pub gates_opened: u64,
@@ -97,6 +99,8 @@ struct Request<'a> {
     ends: Vec<Ending<'a>>,
     progress: &'a [String],
     ended: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forward: Option<usize>,
     #[serde(flatten)]
     wish: &'a Wish,
 }
@@ -143,10 +147,12 @@ impl Consumer {
         let (queue, run) = (&self.lease.queue, &self.lease.run);
         let mut call = queue.call();
         let owned = call.key(queue.keys.owned(run));
+        let forward = self.forward_to.clone().map(|key| call.key(key));
         let ended = exchange.settlements.iter().filter(|(_, settlement)| settlement.end.is_last());
         let ended = call.blob(serde_json::to_vec(&ended.map(|(_, settlement)| &settlement.uid).collect::<Vec<_>>())?);
         let (Exchange { progress, wish, .. }, sequence) = (&*exchange, self.sequence);
-        let mut request = Request { run, sequence, owned, acks: Vec::new(), ends: Vec::new(), progress, ended, wish };
+        let mut request =
+            Request { run, sequence, owned, acks: Vec::new(), ends: Vec::new(), progress, ended, forward, wish };
         for (token, settlement) in &exchange.settlements {
             request.add(queue, &mut call, *token, settlement)?;
         }
@@ -179,7 +185,7 @@ impl Consumer {
 /// The work that a settlement gives Redis, counted in pushed jobs, and its bytes.
 fn load(settlement: &Settlement) -> (usize, usize) {
     let (mut work, mut bytes) = match &settlement.end {
-        End::Ack | End::PutBack => (1, 0),
+        End::Ack | End::PutBack | End::Forward => (1, 0),
         End::Hold(_) => (2, 0),
         End::Release { entry, .. } => (2, entry.len()),
         End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
@@ -207,6 +213,10 @@ impl<'a> Request<'a> {
         let mut ending = Ending { sequence, slot, uid: &settlement.uid, ..Ending::default() };
         ending.action = match &settlement.end {
             End::Ack => "ack",
+            End::Forward => {
+                anyhow::ensure!(self.forward.is_some(), "there is no queue to forward to");
+                "forward"
+            }
             End::PutBack => "put_back",
             End::Release { entry, delay } => {
                 ending.filings.jobs.push(Filing::new(call, entry.clone(), Due::After(*delay)));

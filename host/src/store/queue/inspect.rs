@@ -7,7 +7,7 @@ use redis::cmd;
 use serde::{Deserialize, Serialize};
 
 use super::keys::Key;
-use super::{Queue, scripts};
+use super::{Driver, Queue, scripts};
 use crate::job::{Batch, Entry, Gate, Lane, Malformed};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Counts {
     pub failed: u64,
     /// Those in `processing` that no jobcell worker owns.
     pub unowned: u64,
+    pub driver: Driver,
 }
 
 /// Where a job that has not ended can be.
@@ -43,6 +44,15 @@ impl std::fmt::Display for Place {
     }
 }
 
+/// How far a reader has got in a place. The default is the start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PeekCursor {
+    pub skip: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+}
+
 /// An entry where it was seen.
 #[derive(Clone, Debug)]
 pub struct Sighting {
@@ -54,10 +64,16 @@ pub struct Sighting {
 }
 
 impl Queue {
-    /// Up to `most` entries after the first `skip`, those that will run first at the start. An empty page is the end.
-    pub async fn peek(&self, place: Place, skip: u64, most: usize) -> Result<Vec<Sighting>> {
-        let request = serde_json::json!({ "place": place, "skip": skip, "most": most });
-        let page: Vec<(Vec<u8>, String)> = self.run(&scripts::PEEK, &self.call(), request).await?;
+    /// Up to `most` entries past `cursor`, which it moves on. Those that will run first come first.
+    /// Large entries make a page short, and an empty one is the end.
+    pub async fn peek(&self, place: Place, cursor: &mut PeekCursor, most: usize) -> Result<Vec<Sighting>> {
+        let (mut call, mut request) = (self.call(), serde_json::json!(cursor));
+        (request["place"], request["most"]) = (place.to_string().into(), most.into());
+        if place == Place::Processing {
+            request["runs"] = self.declare_runs(&mut call).await?.into();
+        }
+        let (page, after): (Vec<(Vec<u8>, String)>, _) = self.run(&scripts::PEEK, &call, request).await?;
+        *cursor = PeekCursor { skip: cursor.skip + page.len() as u64, after };
         let sighting = |(bytes, detail): (Vec<u8>, String)| Sighting {
             place,
             entry: Entry::parse(bytes, String::new),

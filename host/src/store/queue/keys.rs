@@ -14,6 +14,7 @@ fixed_keys! {
     Ready "ready" "list",
     Processing "processing" "list",
     Delayed "delayed" "zset",
+    Stream "stream" "stream",
     Meta "meta" "hash",
     Leases "leases" "zset",
     Crashes "crashes" "hash",

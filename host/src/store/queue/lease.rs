@@ -1,6 +1,5 @@
 //! A run's hold on what it has reserved, and the return of entries whose owner is gone.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -10,6 +9,7 @@ use serde_json::json;
 
 use super::keys::Key;
 use super::{Queue, scripts};
+use crate::store::script::Call;
 
 /// The run's entries were returned to the queue, and nothing more that it sends has any effect.
 #[derive(Debug)]
@@ -86,15 +86,19 @@ impl Queue {
         }
     }
 
+    /// Declares the hash of each run that has a lease.
+    pub(super) async fn declare_runs(&self, call: &mut Call<'_>) -> Result<Vec<serde_json::Value>> {
+        let runs: Vec<String> = self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
+        Ok(runs.iter().map(|run| json!({ "id": run, "key": call.key(self.keys.owned(run)) })).collect())
+    }
+
     /// The entries in `processing` that no jobcell worker owns, oldest first.
     /// With `return_them` they go back to the front of `ready`.
     pub async fn unowned(&self, return_them: bool) -> Result<Vec<Vec<u8>>> {
         let (mut found, mut skip) = (Vec::new(), 0);
         while skip >= 0 {
-            let runs: Vec<String> =
-                self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
             let mut call = self.call();
-            let runs: BTreeMap<_, _> = runs.iter().map(|run| (run, call.key(self.keys.owned(run)))).collect();
+            let runs = self.declare_runs(&mut call).await?;
             let request = json!({ "runs": runs, "skip": skip, "return": return_them });
             let stretch: Option<(i64, Vec<Vec<u8>>)> = self.run(&scripts::UNOWNED, &call, request).await?;
             if let Some((next, entries)) = stretch {

@@ -2,6 +2,7 @@
 
 mod consumer;
 mod dead;
+mod durability;
 mod exchange;
 mod inspect;
 mod keys;
@@ -15,24 +16,41 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use redis::FromRedisValue;
-use serde::Serialize;
+use redis::cluster_routing::Slot;
+use serde::{Deserialize, Serialize};
 
 pub use consumer::{Consumer, Reservation, Token};
 pub use dead::{Buried, DeadCursor};
+pub use durability::Durability;
 pub use exchange::{Exchange, GateState, Pull, Reply, Wish};
-pub use inspect::{Counts, Place, Sighting};
+pub use inspect::{Counts, PeekCursor, Place, Sighting};
 pub use lease::{Lease, LeaseLost};
 pub use push::Pushed;
 
-use self::keys::Keys;
-use super::Redis;
+use self::keys::{Key, Keys};
 use super::script::{Call, Script};
+use super::{Redis, ServerInfo};
 use crate::job::random_uid;
+
+/// What holds a queue's due and reserved entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Driver {
+    /// Quiote's two lists
+    #[default]
+    List,
+    /// A stream and a consumer group, for tens of thousands of jobs in flight
+    Stream,
+}
 
 #[derive(Clone)]
 pub struct Queue {
     redis: Redis,
     keys: Arc<Keys>,
+    /// As it was when the queue was opened. A worker sets it again if Redis has lost it.
+    driver: Driver,
+    durability: Durability,
     clock: Option<Arc<dyn Fn() -> Timestamp + Send + Sync>>,
     uids: Arc<dyn Fn() -> String + Send + Sync>,
 }
@@ -43,10 +61,32 @@ impl Queue {
     /// Opens the queue under `prefix`, and checks that its keys are fit to use.
     pub async fn open(redis: &Redis, prefix: &str) -> Result<Self> {
         ensure!(!prefix.is_empty(), "the queue prefix is empty; the usual one is {}", Self::DEFAULT_PREFIX);
-        let queue =
-            Self { redis: redis.clone(), keys: Arc::new(Keys::new(prefix)), clock: None, uids: Arc::new(random_uid) };
-        queue.counts().await?;
-        Ok(queue)
+        let keys = Arc::new(Keys::new(prefix));
+        let tagged = format!("{{{}}}", prefix.replace(['{', '}'], ""));
+        ensure!(
+            !redis.is_cluster() || keys.fixed.iter().all(|key| Slot::for_key(key) == Slot::for_key(prefix)),
+            "on a Redis Cluster a queue's keys must share a slot, so its prefix needs a hash tag; try --queue '{tagged}'"
+        );
+        let (driver, durability) = Default::default();
+        let queue = Self { redis: redis.clone(), keys, driver, durability, clock: None, uids: Arc::new(random_uid) };
+        Ok(Self { driver: queue.counts().await?.driver, ..queue })
+    }
+
+    /// Sets the queue's driver, for everyone. A queue that has workers, or entries in its stream, keeps the one it has.
+    pub async fn with_driver(self, driver: Driver) -> Result<Self> {
+        let request = serde_json::json!({ "driver": driver, "prefix": self.prefix() });
+        self.run::<()>(&scripts::CHOOSE_DRIVER, &self.call(), request).await?;
+        Ok(Self { driver, ..self })
+    }
+
+    /// Of the server that has this queue.
+    pub async fn server_info(&self) -> Result<ServerInfo> {
+        self.redis.server_info(self.keys.get(Key::Ready)).await
+    }
+
+    /// Fails unless this user may write to the queue, and changes nothing.
+    pub async fn check_writable(&self) -> Result<()> {
+        self.redis.query(redis::cmd("ZREMRANGEBYSCORE").arg(self.keys.get(Key::Leases)).arg(1).arg(0)).await
     }
 
     /// Replaces Redis's clock, for tests of code that uses the queue.
@@ -81,6 +121,10 @@ impl Queue {
     }
 
     async fn run<T: FromRedisValue>(&self, script: &Script, call: &Call<'_>, request: impl Serialize) -> Result<T> {
+        call.run(&self.redis, script, &self.timed(request)).await
+    }
+
+    fn timed(&self, request: impl Serialize) -> impl Serialize {
         #[derive(Serialize)]
         struct Timed<R> {
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,7 +132,6 @@ impl Queue {
             #[serde(flatten)]
             request: R,
         }
-        let now = self.clock.as_ref().map(|clock| clock().as_millisecond());
-        call.run(&self.redis, script, &Timed { now, request }).await
+        Timed { now: self.clock.as_ref().map(|clock| clock().as_millisecond()), request }
     }
 }

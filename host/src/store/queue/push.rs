@@ -142,7 +142,7 @@ impl Queue {
         batch.map_or(Ok(()), |batch| filings.add_batch(&mut call, batch, more, now))?;
         let uids = jobs.iter().map(|job| filings.add_job(self, &mut call, job, now));
         let mut pushed: Vec<_> = uids.map(|uid| Pushed { uid, duplicate: false }).collect();
-        for (index, uid) in self.run::<Vec<(usize, String)>>(&scripts::PUSH, &call, filings).await? {
+        for (index, uid) in self.run_durably::<Vec<(usize, String)>>(&scripts::PUSH, &call, filings).await? {
             pushed[index] = Pushed { uid, duplicate: true };
         }
         Ok(pushed)

@@ -12,6 +12,7 @@ macro_rules! scripts {
                 &Keys::lua(),
                 include_str!("lua/prelude.lua"),
                 include_str!("lua/list_driver.lua"),
+                include_str!("lua/stream_driver.lua"),
                 $(include_str!(concat!("lua/", $file, ".lua")),)*
             ])
         });
@@ -21,6 +22,7 @@ macro_rules! scripts {
 scripts! {
     PUSH: "filing" "batches" "push";
     EXCHANGE: "filing" "batches" "lanes" "owned" "exchange";
+    CHOOSE_DRIVER: "choose_driver";
     RENEW: "renew";
     RECOVER: "lanes" "owned" "recover";
     UNOWNED: "unowned";

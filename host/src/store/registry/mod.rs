@@ -100,6 +100,11 @@ impl Registry {
         &self.redis
     }
 
+    /// Of the server that has this namespace.
+    pub async fn server_info(&self) -> Result<super::ServerInfo> {
+        self.redis.server_info(&self.key("meta")).await
+    }
+
     /// The braces keep a namespace in one Cluster slot.
     fn key(&self, suffix: &str) -> String {
         format!("{{{}}}:{suffix}", self.namespace)

@@ -8,5 +8,6 @@ return cjson.encode({
   dead = call('ZCARD', key.dead_order),
   done = tonumber(meta.done) or 0,
   failed = tonumber(meta.failed) or 0,
-  unowned = math.max(0, driver.processing_count() - (tonumber(meta.owned) or 0)),
+  unowned = math.max(0, list.processing_count() - (driver == list and tonumber(meta.owned) or 0)),
+  driver = meta.driver or 'list',
 })

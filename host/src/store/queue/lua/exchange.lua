@@ -3,6 +3,7 @@
 -- run, sequence  who asks, and the number of this exchange; asking again changes nothing
 -- acks           [[sequence, [slot, …]], …]: jobs that are done and leave nothing behind
 -- ends           [{ sequence, slot, action, … }, …]: all other ends
+-- forward        the key of the list that forwarded entries go to
 -- progress       [uid, report, …]
 -- ended          a blob with the uids of jobs that will not run again, as JSON
 -- pulls          [{ gate, most }, …]: gates to take held jobs from
@@ -22,6 +23,7 @@ end
 -- Either a stale copy that no one waits for, or Redis has lost writes and the run cannot know what it owns.
 if request.sequence ~= last + 1 then return nil end
 
+if request.forward then call('LLEN', KEYS[request.forward]) end -- Fails now if it is not a list.
 write_even_if_full()
 
 local function bury(ending, entry)
@@ -37,7 +39,7 @@ local function bury(ending, entry)
 end
 
 local function settle()
-  local done, failed, still_suspect = 0, 0, {}
+  local done, failed, forwarded, still_suspect = 0, 0, {}, {}
   for _, group in ipairs(request.acks) do
     for _, slot in ipairs(group[2]) do
       if end_reservation(group[1], slot) then done = done + 1 end
@@ -51,6 +53,8 @@ local function settle()
     elseif action == 'discard' then
       failed = failed + 1
       bury(ending, entry)
+    elseif action == 'forward' then
+      forwarded[#forwarded + 1] = entry
     elseif action == 'hold' then
       still_suspect[entry] = true
       hold(ending.lane, with_uid(entry, ending.sequence, ending.slot))
@@ -62,7 +66,7 @@ local function settle()
       if ending.unique and call('HGET', key.unique, ending.unique) == ending.uid then
         call('HDEL', key.unique, ending.unique)
       end
-      count_in_batch(ending.batch, action == 'ack' and 'done' or 'failed')
+      count_in_batch(ending.batch, (action == 'ack' or action == 'forward') and 'done' or 'failed')
       file_all(ending.jobs, ending.batches)
       local result = ending.result
       if result then call('SET', KEYS[result.key], ARGV[result.value], 'PX', whole(result.keep)) end
@@ -75,6 +79,7 @@ local function settle()
     end
     call_with_all('HDEL', key.crashes, cleared)
   end
+  call_with_all('LPUSH', KEYS[request.forward or 0], forwarded)
   finish_batches()
   finish_filing()
   finish_reservations()
@@ -133,9 +138,14 @@ local function reserve(reply)
     state.next_turn = next_turn(gate)
   end
   local most = math.min(request.most - #entries, request.most_ready) + request.look_ahead
-  for _, entry in ipairs(driver.take(most)) do entries[#entries + 1] = entry end
+  local taken, taken_ids = driver.take(most)
+  local ids = {}
+  for i, entry in ipairs(taken) do
+    entries[#entries + 1] = entry
+    ids[#entries] = taken_ids[i]
+  end
   if #entries > 0 then
-    call('HSET', owned, whole(request.sequence), cmsgpack.pack({ entries = entries, origins = origins }))
+    call('HSET', owned, whole(request.sequence), cmsgpack.pack({ entries = entries, origins = origins, ids = ids }))
     count('owned', #entries)
   end
   return entries
@@ -155,6 +165,7 @@ local reply = { now = now, gates = {}, next_due = exists.delayed and promote() o
 local entries = reserve(reply)
 sweep()
 reply.ready = driver.ready_count()
+reply.cursor = driver.cursor()
 reply.gates_opened = tonumber(meta.gates_opened) or 0
 reply.crashes = exists.crashes and crash_counts(entries) or nil
 reply = cjson.encode(reply)

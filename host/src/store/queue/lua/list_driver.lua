@@ -1,34 +1,34 @@
 -- Quiote's layout: entries move from the list `ready` to the list `processing`.
 -- Every array of entries here is oldest first.
 
-local driver = {}
+local list = { cursor = function() end }
 
-function driver.append(entries)
+function list.append(entries)
   call_with_all('LPUSH', key.ready, entries)
 end
 
-function driver.put_back(entries)
+function list.put_back(entries)
   call_with_all('RPUSH', key.ready, reversed(entries))
 end
 
 -- Marks entries that come from a lane as being processed.
-function driver.adopt(entries)
+function list.adopt(entries)
   call_with_all('LPUSH', key.processing, entries)
 end
 
-local function oldest_of(list)
-  return function(offset, asked) return reversed(call('LRANGE', list, -offset - asked, -offset - 1)) end
+local function oldest_of(name)
+  return function(offset, asked) return reversed(call('LRANGE', name, -offset - asked, -offset - 1)) end
 end
 
-driver.peek_ready, driver.peek_processing = oldest_of(key.ready), oldest_of(key.processing)
+list.peek_ready, list.peek_processing = oldest_of(key.ready), oldest_of(key.processing)
 
-function driver.take(most)
-  local entries = gather(most, driver.peek_ready)
+function list.take(most)
+  local entries = gather(most, list.peek_ready)
   if #entries > 0 then
-    driver.adopt(entries)
+    list.adopt(entries)
     call('LTRIM', key.ready, 0, -#entries - 1)
   end
-  return entries
+  return entries, {}
 end
 
 -- Rewrites the `size` entries at one end of `processing` without those in `doomed`, a count by entry.
@@ -54,7 +54,7 @@ local function cut_end(doomed, size, at_head)
 end
 
 -- LREM scans the list once per entry. A batch lies close together, so cutting it out at once is far cheaper.
-function driver.remove(entries)
+function list.remove(entries)
   local doomed, direction = {}, 1
   for i = 1, #entries do doomed[entries[i]] = (doomed[entries[i]] or 0) + 1 end
   if #entries > 4 then
@@ -69,10 +69,10 @@ function driver.remove(entries)
   for entry, twins in pairs(doomed) do call('LREM', key.processing, direction * twins, entry) end
 end
 
-function driver.ready_count()
+function list.ready_count()
   return call('LLEN', key.ready)
 end
 
-function driver.processing_count()
+function list.processing_count()
   return call('LLEN', key.processing)
 end

@@ -1,12 +1,13 @@
 -- What one run of a worker has reserved. `owned` is that run's hash:
 --
--- SEQUENCE  the batch that the exchange with this number reserved: { entries, origins }
---           A settled slot holds false. `origins` has the lane of each entry that came from one.
+-- SEQUENCE  the batch that the exchange with this number reserved: { entries, origins, ids }
+--           A settled slot holds false. `origins` has the lane of each entry that came from one,
+--           and `ids` the id of each that came from a stream.
 -- sequence  the number of the last exchange
 -- reply     its reply, less the entries, for a worker that asks again
 
 local owned = KEYS[request.owned]
-local batches, removed, returning = {}, {}, {}
+local batches, removed, removed_ids, returning = {}, {}, {}, {}
 
 local function open_batch(sequence)
   local batch = batches[sequence]
@@ -25,6 +26,7 @@ local function end_reservation(sequence, slot)
   if not entry then return end
   batch.entries[slot] = false
   removed[#removed + 1] = entry
+  removed_ids[#removed_ids + 1] = batch.ids[slot]
   return entry, batch.origins[slot]
 end
 
@@ -50,7 +52,7 @@ local function finish_reservations()
   end
   driver.put_back(reversed(to_ready))
   write_holds()
-  driver.remove(removed)
+  driver.remove(removed, removed_ids)
   count('owned', -#removed)
   for sequence, batch in pairs(batches) do
     local live = false

@@ -2,9 +2,11 @@
 --
 -- place        ready, processing, delayed or held
 -- skip, most   the stretch, which large entries make shorter
+-- after, runs  what the stream driver needs to find the stretch
 --
--- Returns { { entry, due time or lane }, … }.
+-- Returns { { { entry, due time or lane }, … }, the next `after` }.
 
+driver.peeked_to = request.after
 local due_times = {}
 local readers = {
   ready = driver.peek_ready,
@@ -26,4 +28,4 @@ for i, found in ipairs(stretch) do
     stretch[i] = { found, due_times[found] or '' }
   end
 end
-return stretch
+return { stretch, driver.peeked_to or false }

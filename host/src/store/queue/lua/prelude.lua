@@ -87,3 +87,14 @@ local function gather(most, read)
   end
   return values
 end
+
+-- Calls `visit` with the entries that a run owns, until it has had `most`. See owned.lua.
+local function each_owned(owned, visit, most)
+  for _, field in ipairs(call('HKEYS', owned)) do
+    if most <= 0 then return end
+    for _, entry in ipairs(tonumber(field) and cmsgpack.unpack(call('HGET', owned, field)).entries or {}) do
+      if entry then visit(entry) end
+      most = most - (entry and 1 or 0)
+    end
+  end
+end

@@ -1,6 +1,6 @@
 -- Finds, in one stretch of `processing`, the entries that no jobcell worker owns, and may return them to `ready`.
 --
--- runs    the hash of each run that the caller knows of, by run
+-- runs    [{ id, key }, …]: each run that the caller knows of
 -- skip    how many entries at the head of `processing` the caller has already seen
 -- return  whether to move them
 --
@@ -8,12 +8,11 @@
 
 local ENTRIES_PER_CALL = 1000
 
+if #request.runs ~= call('ZCARD', key.leases) then return nil end
 local is_owned = {}
-for _, run in ipairs(call('ZRANGE', key.leases, 0, -1)) do
-  if not request.runs[run] then return nil end
-  for field, packed in pairs(as_map(call('HGETALL', KEYS[request.runs[run]]))) do
-    for _, entry in ipairs(tonumber(field) and cmsgpack.unpack(packed).entries or {}) do is_owned[entry] = true end
-  end
+for _, run in ipairs(request.runs) do
+  if not call('ZSCORE', key.leases, run.id) then return nil end
+  each_owned(KEYS[run.key], function(entry) is_owned[entry] = true end, math.huge)
 end
 
 local stretch = gather(ENTRIES_PER_CALL, function(offset, asked)
@@ -27,8 +26,8 @@ end
 local seen = request.skip + #stretch
 if request['return'] then
   write_even_if_full()
-  driver.put_back(unowned)
-  driver.remove(unowned)
+  list.put_back(unowned)
+  list.remove(unowned)
   seen = seen - #unowned
 end
-return { seen < driver.processing_count() and seen or -1, unowned }
+return { seen < list.processing_count() and seen or -1, unowned }

@@ -1,0 +1,173 @@
+//! Checks that Redis, the queues and this machine are fit to run jobs. Each fault comes with its fix.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::status::status;
+use crate::job::Gate;
+use crate::sandbox::{Sandbox, has_fast_reset};
+use crate::store::{Queue, Registry, ServerInfo};
+use crate::text::plural;
+use crate::worker::Options;
+
+/// Each of a worker's slots takes about this many of the process's memory mappings.
+const MAPPINGS_PER_SLOT: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Ok,
+    Warning,
+    /// A worker would not start, or would not work.
+    Problem,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub check: &'static str,
+    pub level: Level,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Checkup {
+    pub findings: Vec<Finding>,
+}
+
+impl Checkup {
+    fn add(&mut self, check: &'static str, level: Level, message: impl Into<String>) {
+        let finding = Finding { check, level, message: message.into() };
+        // Several queues on one server would repeat it.
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    fn judge(&mut self, check: &'static str, warning: Option<String>, otherwise: impl Into<String>) {
+        match warning {
+            Some(warning) => self.add(check, Level::Warning, warning),
+            None => self.add(check, Level::Ok, otherwise),
+        }
+    }
+
+    /// Notes an error as a problem.
+    pub fn require<T>(&mut self, check: &'static str, result: Result<T>) -> Option<T> {
+        result.inspect_err(|error| self.add(check, Level::Problem, format!("{error:#}"))).ok()
+    }
+
+    pub async fn redis(&mut self, registry: &Registry, queues: &[Queue]) {
+        let redis = registry.redis();
+        self.add(
+            "connection",
+            Level::Ok,
+            format!("{}{}", redis.address(), if redis.is_cluster() { ", a Cluster" } else { "" }),
+        );
+        self.server(registry.server_info().await);
+        for queue in queues {
+            self.server(queue.server_info().await);
+        }
+        self.access(registry, queues).await;
+        for queue in queues {
+            self.queue(registry, queue).await;
+        }
+    }
+
+    fn server(&mut self, info: Result<ServerInfo>) {
+        let Ok(info) = info else {
+            return self.add(
+                "server",
+                Level::Warning,
+                "INFO is refused, so the server cannot be checked; add +info to the ACL",
+            );
+        };
+        if self.require("version", info.check_version()).is_some() {
+            self.add("version", Level::Ok, info.product());
+        }
+        if self.require("eviction", info.check_eviction()).is_some() {
+            let nearly_full =
+                info.number("maxmemory") > 0 && info.number("used_memory") > info.number("maxmemory") / 10 * 9;
+            let evicts = info
+                .eviction()
+                .map(|policy| format!("{policy} may delete kept results; set `maxmemory-policy noeviction`"));
+            let full =
+                nearly_full.then(|| "over 90% of `maxmemory` is used, and pushes fail at 100%; raise it".to_owned());
+            self.judge("eviction", evicts.or(full), "no key is ever evicted");
+        }
+        let warning = match (info.number("aof_enabled"), info.text("aof_last_write_status")) {
+            (0, _) => Some("a restart loses every job since the last snapshot; set `appendonly yes`"),
+            (_, "err") => Some("the append-only file cannot be written; free some disk"),
+            _ => None,
+        };
+        let replicas = plural(info.number("connected_slaves"), "replica");
+        self.judge("persistence", warning.map(str::to_owned), format!("an append-only file, and {replicas}"));
+    }
+
+    async fn access(&mut self, registry: &Registry, queues: &[Queue]) {
+        let tried = async {
+            registry.snapshot().await?;
+            // No worker has this id, so it writes nothing.
+            registry.leave("").await?;
+            futures_util::future::try_join_all(queues.iter().map(Queue::check_writable)).await
+        };
+        if self.require("acl", tried.await).is_some() {
+            let deaf =
+                registry.news().await.err().map(|error| format!("deploys will take seconds to be noticed: {error:#}"));
+            self.judge("acl", deaf, "this user can do what a worker does");
+        }
+    }
+
+    async fn queue(&mut self, registry: &Registry, queue: &Queue) {
+        let Some(status) = self.require("queue", status(registry, queue).await) else { return };
+        let (prefix, unowned) = (queue.prefix(), status.counts.unowned);
+        let idle = status.workers.is_empty().then(|| format!("none serves {prefix}; start one with `jobcell work`"));
+        self.judge("workers", idle, format!("{prefix} has {}", plural(status.workers.len(), "worker")));
+        let left = format!(
+            "no jobcell worker owns {} in {prefix}; if no PHP worker runs, `jobcell recover --yes`",
+            plural(unowned, "job")
+        );
+        self.judge(
+            "unowned",
+            (unowned > 0).then_some(left),
+            format!("every job in {prefix} that is being processed has an owner"),
+        );
+        let before = self.findings.len();
+        for held in &status.held_for {
+            let fix = match &held.gate {
+                Gate::Class(_) => "; deploy one, or start workers with --forward-unknown",
+                gate if held.reason != gate.reason() => "",
+                _ => continue,
+            };
+            self.add("held", Level::Warning, format!("{} in {prefix}: {}{fix}", plural(held.jobs, "job"), held.reason));
+        }
+        if self.findings.len() == before {
+            self.add("held", Level::Ok, format!("no job in {prefix} lacks a handler"));
+        }
+    }
+
+    pub fn machine(&mut self) {
+        let usual = Options::default();
+        let sandbox = Sandbox::new(usual.concurrency, usual.memory_budget, std::sync::Arc::new(Vec::new));
+        if let Some(sandbox) = self.require("sandbox", sandbox) {
+            let slow = "there is no address space for the instance pool; lift `ulimit -v`, and set vm.overcommit_memory to 0 or 1";
+            self.judge("sandbox", (!sandbox.is_pooled()).then(|| slow.to_owned()), "instances come from the pool");
+        }
+        let slow = "without PAGEMAP_SCAN, a fresh instance costs more; run Linux 6.7 or later";
+        self.judge(
+            "kernel",
+            (!has_fast_reset()).then(|| slow.to_owned()),
+            "only the pages that a job dirtied are cleared",
+        );
+        let mappings = std::fs::read_to_string("/proc/sys/vm/max_map_count")
+            .ok()
+            .and_then(|text| text.trim().parse::<usize>().ok());
+        let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+        let tight = if mappings.is_some_and(|most| most < usual.concurrency * MAPPINGS_PER_SLOT * 2) {
+            Some("too few memory mappings are allowed; set vm.max_map_count to 262144")
+        } else {
+            files
+                .filter(|most| *most < 16_384)
+                .map(|_| "too few open files are allowed; raise `ulimit -Hn`, or LimitNOFILE, to 65536")
+        };
+        self.judge("limits", tight.map(str::to_owned), "enough mappings and open files for the default concurrency");
+    }
+}
