@@ -39,7 +39,7 @@ fn run_offers_every_capability_with_no_redis() {
         { "leak": "token" },
         { "push": ["next", { "n": 1 }] },
     ]);
-    let flags = format!("--class any --setting greeting=Hello --allow-host {} --json", web.host());
+    let flags = format!("--class any --push-class next --setting greeting=Hello --allow-host {} --json", web.host());
     let finished = stage.run(&format!("run '{}' '{steps}' {flags}", guest("capable")));
     assert!(finished.stderr.contains("logged [secret]"), "{finished:?}");
     assert!(!finished.stderr.contains("hunter2"));
