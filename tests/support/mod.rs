@@ -1,6 +1,7 @@
 mod guests;
 mod postgres;
 mod process;
+mod proxy;
 mod server;
 mod stage;
 mod web;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use guests::{guest, repository, wat_guest};
 pub use postgres::Postgres;
 pub use process::{Finished, Running};
+pub use proxy::{Moment, Proxy};
 pub use serde_json::{Value, json};
 pub use server::Server;
 pub use stage::Stage;
