@@ -4,12 +4,15 @@ mod support;
 
 mod bad_input;
 mod capabilities;
+mod chaos;
 mod crashes;
 mod dead_letters;
 mod deploys;
 mod driver;
+mod entries;
 mod examples;
 mod javascript;
+mod model;
 mod outcomes;
 mod projects;
 mod python;

@@ -10,8 +10,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{Value, eventually, repository, until};
 
+/// `TEST_JOBCELL` names another binary to test, such as the release build.
 pub fn jobcell() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_jobcell"));
+    let mut command = Command::new(std::env::var_os("TEST_JOBCELL").unwrap_or(env!("CARGO_BIN_EXE_jobcell").into()));
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("JOBCELL_")) {
         command.env_remove(name);
     }

@@ -65,6 +65,8 @@ pub struct Malformed {
 #[derive(Deserialize)]
 struct Fields<'a> {
     uid: Option<String>,
+    /// See `field_for_uid` in owned.lua.
+    jobcell_uid: Option<String>,
     #[serde(borrow)]
     job_class: Cow<'a, str>,
     #[serde(borrow)]
@@ -100,7 +102,7 @@ impl Entry {
         check_class(&fields.job_class)?;
         let params = fields.params.map(RawValue::get);
         params.map(check_params).transpose()?;
-        let uid = fields.uid.filter(|uid| !uid.is_empty());
+        let uid = fields.uid.filter(|uid| !uid.is_empty()).or(fields.jobcell_uid);
         uid.as_deref().map(check_uid).transpose()?;
         Ok(Self {
             uid: uid.unwrap_or_else(spare_uid),
@@ -129,7 +131,7 @@ impl Entry {
     pub fn refiled(&self, attempts: u32, marks: &Marks, available_at: i64) -> Bytes {
         let rewrite = || -> serde_json::Result<Vec<u8>> {
             let mut others: BTreeMap<String, &RawValue> = serde_json::from_str(&self.text)?;
-            let ours = ["uid", "attempts", "available_at", "jobcell"];
+            let ours = ["uid", "jobcell_uid", "attempts", "available_at", "jobcell"];
             others.retain(|name, _| !ours.contains(&name.as_str()));
             let jobcell = (!is_default(marks)).then(|| to_raw_value(marks)).transpose()?;
             serde_json::to_vec(&Refiled { uid: &self.uid, others, attempts, available_at, jobcell })

@@ -30,13 +30,28 @@ local function end_reservation(sequence, slot)
   return entry, batch.origins[slot]
 end
 
+-- The field to add so that an entry has a uid, if it needs one. A second `uid` would make it malformed, so
+-- where there is a blank one, or may be one, it is `jobcell_uid`, which counts only if `uid` gives none.
+local function field_for_uid(entry)
+  if string.find(entry, '^{"uid":"[^"]') or string.find(entry, '^{"jobcell_uid":"[^"]') then return end
+  if not string.find(entry, '^%s*{') then return end
+  local readable, fields = pcall(cjson.decode, entry)
+  if not readable then
+    -- cjson refuses half a surrogate pair and 1,000 levels of nesting, and workers take both.
+    local may_be_json = string.find(fields, 'unicode escape', 1, true) or string.find(fields, 'nested', 1, true)
+    return may_be_json and 'jobcell_uid'
+  end
+  if not fields.job_class or fields.jobcell_uid then return end
+  if fields.uid == nil then return 'uid' end
+  return (fields.uid == '' or fields.uid == cjson.null) and 'jobcell_uid'
+end
+
 -- Gives an entry with no uid the one that its worker gave it, which is made from the reservation's token.
 local function with_uid(entry, sequence, slot)
-  if string.sub(entry, 1, 8) == '{"uid":"' then return entry end
-  local readable, fields = pcall(cjson.decode, entry)
-  if not (readable and type(fields) == 'table' and fields.job_class and fields.uid == nil) then return entry end
+  local field = field_for_uid(entry)
+  if not field then return entry end
   local uid = request.run .. string.format('%012x%04x', sequence, slot)
-  return '{"uid":"' .. uid .. '",' .. string.sub(entry, string.find(entry, '{', 1, true) + 1)
+  return '{"' .. field .. '":"' .. uid .. '",' .. string.sub(entry, string.find(entry, '{', 1, true) + 1)
 end
 
 -- Returns an entry to the front of the line that it came from. Call it oldest first.
