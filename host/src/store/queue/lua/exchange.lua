@@ -12,7 +12,8 @@
 --
 -- Returns nil if the run has lost its lease, and otherwise { reply as JSON, entries }.
 
-local PROMOTIONS_PER_CALL = 500
+-- A job that is also promoted, or looked up among the suspects, costs Redis several times what others do.
+local PROMOTIONS_PER_CALL, MOST_BESIDE_SUSPECTS = 250, 250
 
 if (tonumber(call('ZSCORE', key.leases, request.run)) or 0) == 0 then return nil end
 local last = tonumber(call('HGET', owned, 'sequence')) or 0
@@ -138,6 +139,7 @@ local function reserve(reply)
     state.next_turn = next_turn(gate)
   end
   local most = math.min(request.most - #entries, request.most_ready) + request.look_ahead
+  if exists.crashes then most = math.min(most, MOST_BESIDE_SUSPECTS) end
   local taken, taken_ids = driver.take(most)
   local ids = {}
   for i, entry in ipairs(taken) do

@@ -17,7 +17,8 @@ end
 -- Opening with a write that does not allocate lets a rollback through when Redis is full.
 call('ZREMRANGEBYSCORE', KEYS[3], 1, 0)
 -- Following the clock keeps revisions from repeating after a failover that lost the last commit.
-revision = math.max(revision, call('TIME')[1] * 1000)
+local time = call('TIME')
+revision = math.max(revision, time[1] * 1000 + math.floor(time[2] / 1000))
 for name, record in pairs(request.records) do
   revision = revision + 1
   if record == '' then call('HDEL', KEYS[2], name) else call('HSET', KEYS[2], name, record) end
