@@ -1,3 +1,4 @@
+mod deployment;
 mod guests;
 mod postgres;
 mod process;
@@ -9,6 +10,7 @@ mod web;
 
 use std::time::{Duration, Instant};
 
+pub use deployment::{Deployment, Topology};
 pub use guests::{guest, repository, wat_guest};
 pub use postgres::Postgres;
 pub use process::{Finished, Running};

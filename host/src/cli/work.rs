@@ -43,7 +43,11 @@ pub struct Args {
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         let (options, shutdown) = (self.options(context)?, signals::shutdown()?);
-        worker::run(context.registry().await?, context.queues().await?, options, shutdown).await
+        let (registry, queues) = (context.registry().await?, context.queues().await?);
+        if let Some(target) = &options.forward_unknown {
+            queues.iter().try_for_each(|queue| queue.check_forwarding(target))?;
+        }
+        worker::run(registry, queues, options, shutdown).await
     }
 
     pub fn options(self, context: &Context) -> Result<Options> {

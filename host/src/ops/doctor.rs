@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::status::status;
 use crate::job::Gate;
 use crate::sandbox::{Sandbox, has_fast_reset};
+use crate::store::queue::Driver;
 use crate::store::{Queue, Registry, ServerInfo};
 use crate::text::plural;
 use crate::worker::Options;
@@ -66,6 +67,9 @@ impl Checkup {
         for queue in queues {
             self.server(queue.server_info().await);
         }
+        if self.require("namespace", registry.snapshot().await).is_none() {
+            return;
+        }
         self.access(registry, queues).await;
         for queue in queues {
             self.queue(registry, queue).await;
@@ -104,7 +108,6 @@ impl Checkup {
 
     async fn access(&mut self, registry: &Registry, queues: &[Queue]) {
         let tried = async {
-            registry.snapshot().await?;
             // No worker has this id, so it writes nothing.
             registry.leave("").await?;
             futures_util::future::try_join_all(queues.iter().map(Queue::check_writable)).await
@@ -130,6 +133,14 @@ impl Checkup {
             (unowned > 0).then_some(left),
             format!("every job in {prefix} that is being processed has an owner"),
         );
+        if status.counts.driver == Driver::List
+            && let Some(unread @ 1..) = self.require("driver", queue.unread_in_stream().await)
+        {
+            let jobs = plural(unread, "job");
+            let message =
+                format!("{prefix} uses lists, and has {jobs} in its stream; start workers with --driver stream");
+            self.add("driver", Level::Warning, message);
+        }
         let before = self.findings.len();
         for held in &status.held_for {
             let fix = match &held.gate {

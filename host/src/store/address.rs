@@ -27,6 +27,10 @@ pub(super) struct Sentinel {
 
 impl Address {
     pub const DEFAULT: &str = "redis://127.0.0.1:6379";
+
+    pub(super) fn is_tls(&self) -> bool {
+        matches!(self.nodes[0].addr(), ConnectionAddr::TcpTls { .. })
+    }
 }
 
 /// Neither the text nor a parser's error is repeated, since either may hold the password.
@@ -71,9 +75,12 @@ impl FromStr for Address {
             options.is_empty(),
             "the Redis URL has an unknown option; it may have ca, cert, key, sentinel_user and sentinel_password"
         );
-        let is_tls = matches!(nodes[0].addr(), ConnectionAddr::TcpTls { .. });
-        ensure!(is_tls || certificates.is_none(), "the Redis URL has certificates but no TLS; start it with rediss://");
-        Ok(Self { nodes, certificates, sentinel })
+        let address = Self { nodes, certificates, sentinel };
+        ensure!(
+            address.is_tls() || address.certificates.is_none(),
+            "the Redis URL has certificates but no TLS; start it with rediss://"
+        );
+        Ok(address)
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use futures_util::{Stream, StreamExt};
 use jiff::Timestamp;
-use redis::{Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
+use redis::{Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
 use tokio::time::timeout;
 
 use super::Address;
@@ -16,6 +16,8 @@ use super::topology::{Connection, Request, Topology};
 
 /// Long enough for an 8 MiB entry on a slow link.
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+/// A firewall, or Redis's own `timeout`, may have dropped a connection that has been idle for this long.
+const TRUSTED_IDLE: Duration = Duration::from_secs(20);
 
 /// A handle to Redis. Clones share one connection.
 #[derive(Clone)]
@@ -32,6 +34,7 @@ struct Link {
     connection: Connection,
     /// Tells this link from its successors, so a late failure does not drop a good one.
     made_at: Instant,
+    used_at: Instant,
 }
 
 impl Redis {
@@ -108,32 +111,49 @@ impl Redis {
     }
 
     pub(super) async fn send(&self, request: Request<'_>) -> RedisResult<Value> {
-        let Link { mut connection, made_at } = self.patiently(self.link()).await?;
+        let Link { mut connection, made_at, .. } = self.patiently(self.link()).await?;
         let reply = self.patiently(connection.send(request)).await;
-        if reply.as_ref().is_err_and(spoils_connection) {
+        if let Some(error) = reply.as_ref().err().filter(|error| spoils_connection(error)) {
+            // What broke this one has likely broken the idle ones too, and their next callers may not retry.
+            if !error.is_cluster_error() && !self.topology.has_switched_since(made_at) {
+                self.topology.switch();
+            }
             self.link.lock().await.take_if(|link| link.made_at == made_at);
         }
         reply
     }
 
-    /// The messages on `channels`, until the connection fails.
+    /// The messages on `channels`, until this connection or another fails.
     pub async fn subscribe(&self, channels: &[String]) -> Result<impl Stream<Item = String> + use<>> {
+        let (topology, made_at) = (self.topology.clone(), Instant::now());
         let subscribe = async {
             let mut subscription = self.topology.subscriber().await?;
             subscription.subscribe(channels).await?;
             Ok(subscription)
         };
         let subscription = self.patiently(subscribe).await.map_err(|error| self.explain(&error))?;
-        Ok(subscription.into_on_message().map(|message| String::from_utf8_lossy(message.get_payload_bytes()).into()))
+        // A subscriber sends nothing, so by itself it would never find out that its connection is dead.
+        let outdated = Box::pin(async move {
+            while !topology.has_switched_since(made_at) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        });
+        let messages = subscription.into_on_message().take_until(outdated);
+        Ok(messages.map(|message| String::from_utf8_lossy(message.get_payload_bytes()).into()))
     }
 
     async fn link(&self) -> RedisResult<Link> {
         let mut link = self.link.lock().await;
-        if let Some(link) = link.as_ref().filter(|link| !self.topology.has_switched_since(link.made_at)) {
+        if let Some(link) = link.as_mut()
+            && link.used_at.elapsed() < TRUSTED_IDLE
+            && !self.topology.has_switched_since(link.made_at)
+        {
+            link.used_at = Instant::now();
             return Ok(link.clone());
         }
         let made_at = Instant::now();
-        Ok(link.insert(Link { connection: Box::pin(self.topology.connect()).await?, made_at }).clone())
+        let connection = Box::pin(self.topology.connect()).await?;
+        Ok(link.insert(Link { connection, made_at, used_at: made_at }).clone())
     }
 
     async fn patiently<T>(&self, call: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
@@ -150,6 +170,11 @@ impl Redis {
             return self.explain(&first.clone().into());
         }
         let (address, detail) = (self.address(), error.detail().unwrap_or_default());
+        // A server that dislikes a client's TLS, or the lack of it, may hang up before its reason arrives.
+        let hung_up = !self.topology.has_connected()
+            && !matches!(address.nodes[0].addr(), ConnectionAddr::Unix(_))
+            && !error.is_connection_refusal()
+            && (error.is_connection_dropped() || error.to_string().contains("fatal alert"));
         match error.code() {
             Some("JOBCELL") => anyhow!("{detail}"),
             _ if matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
@@ -163,7 +188,15 @@ impl Redis {
             _ if error.code() == Some("OOM") || detail.contains("OOM command not allowed") => {
                 anyhow!("Redis at {address} is full; let workers drain it, forget dead letters, or raise `maxmemory`")
             }
-            _ if error.to_string().contains("ertificate") => anyhow!(
+            _ if is_from_replica(error) => {
+                anyhow!(
+                    "Redis at {address} is a replica; unless a failover is under way, name the primary or its Sentinels"
+                )
+            }
+            _ if hung_up && !address.is_tls() => anyhow!(
+                "Redis at {address} closed the connection: {error}; if it wants TLS, start the URL with rediss://"
+            ),
+            _ if hung_up || error.to_string().contains("ertificate") => anyhow!(
                 "no TLS connection to Redis at {address}: {error}; add ?ca=FILE to the URL for a private CA, \
                  and &cert=FILE&key=FILE if the server wants a client certificate"
             ),
@@ -179,7 +212,10 @@ impl Redis {
 
 /// Besides a broken link, a primary that has become a replica needs a new one, which may lead elsewhere.
 fn spoils_connection(error: &RedisError) -> bool {
-    let demoted = matches!(error.code(), Some("READONLY" | "UNBLOCKED" | "MASTERDOWN"))
-        || error.detail().is_some_and(|detail| detail.contains("READONLY"));
-    demoted || error.is_cluster_error() || error.is_io_error() || error.is_unrecoverable_error()
+    is_from_replica(error) || error.is_cluster_error() || error.is_io_error() || error.is_unrecoverable_error()
+}
+
+fn is_from_replica(error: &RedisError) -> bool {
+    matches!(error.code(), Some("READONLY" | "UNBLOCKED" | "MASTERDOWN"))
+        || error.detail().is_some_and(|detail| detail.contains("READONLY"))
 }

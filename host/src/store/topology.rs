@@ -28,7 +28,7 @@ pub struct Topology {
     pub address: Address,
     is_cluster: OnceLock<bool>,
     resolver: Resolver,
-    /// When Sentinel last named a new primary.
+    /// When Sentinel last named a new primary, or a connection failed.
     switched_at: Mutex<Option<Instant>>,
 }
 
@@ -82,8 +82,17 @@ impl Topology {
         self.is_cluster.get() == Some(&true)
     }
 
+    pub fn has_connected(&self) -> bool {
+        self.is_cluster.get().is_some()
+    }
+
     pub fn endpoints(&self) -> Vec<SocketAddr> {
         self.resolver.0.lock().iter().copied().collect()
+    }
+
+    /// Has every connection that is open now replaced before its next call.
+    pub fn switch(&self) {
+        *self.switched_at.lock() = Some(Instant::now());
     }
 
     pub fn has_switched_since(&self, time: Instant) -> bool {
@@ -97,7 +106,7 @@ impl Topology {
             let mut single = self
                 .any_node(|client| async move { client.get_multiplexed_async_connection_with_config(config).await })
                 .await?;
-            if self.is_cluster.get().is_none() {
+            if !self.has_connected() {
                 let _ = self.is_cluster.set(is_cluster_node(&mut single).await?);
             }
             if !self.is_cluster() {
@@ -147,11 +156,12 @@ impl Topology {
 
     fn sentinels(&self, sentinel: &Sentinel) -> RedisResult<SentinelClient> {
         type Builder = SentinelClientBuilder;
+        type Set = fn(Builder, String) -> Builder;
         let (nodes, login) = (&self.address.nodes, self.address.nodes[0].redis_settings());
         let addresses = nodes.iter().map(|node| node.addr().clone());
         let mut builder =
             Builder::new(addresses, &sentinel.name, SentinelServerType::Master)?.set_client_to_redis_db(login.db());
-        let logins: [(_, fn(Builder, String) -> Builder); 4] = [
+        let logins: [(_, Set); 4] = [
             (login.username(), Builder::set_client_to_redis_username),
             (login.password(), Builder::set_client_to_redis_password),
             (sentinel.user.as_deref(), Builder::set_client_to_sentinel_username),
@@ -162,7 +172,7 @@ impl Topology {
                 builder = set(builder, value.to_owned());
             }
         }
-        if matches!(nodes[0].addr(), ConnectionAddr::TcpTls { .. }) {
+        if self.address.is_tls() {
             builder =
                 builder.set_client_to_redis_tls_mode(TlsMode::Secure).set_client_to_sentinel_tls_mode(TlsMode::Secure);
         }
@@ -193,7 +203,7 @@ async fn follow_failovers(topology: Weak<Topology>, sentinel: Sentinel) {
             let mut messages = subscriber.into_on_message();
             while let Some((message, topology)) = messages.next().await.zip(topology.upgrade()) {
                 if message.get_payload::<String>()?.split(' ').next() == Some(&sentinel.name) {
-                    *topology.switched_at.lock() = Some(Instant::now());
+                    topology.switch();
                 }
             }
             RedisResult::Ok(())

@@ -54,6 +54,17 @@ impl Queue {
         Ok(Consumer { lease: Lease::start(self, lease).await?, sequence: 0, unanswered, unsent, progress, forward_to })
     }
 
+    /// Fails unless one script can move entries from this queue to the one under `target`.
+    pub fn check_forwarding(&self, target: &str) -> Result<()> {
+        ensure!(target != self.prefix(), "jobs cannot be forwarded to their own queue, {target}; name another prefix");
+        ensure!(
+            !self.redis.is_cluster() || Slot::for_key(target) == Slot::for_key(self.prefix()),
+            "on a Redis Cluster, jobs can be forwarded only to a prefix with the same hash tag, such as '{}:php'",
+            self.prefix()
+        );
+        Ok(())
+    }
+
     /// Waits up to `limit` for an entry to be ready, and claims nothing. It blocks its connection.
     /// `cursor` is that of the last [`Reply`](super::Reply).
     pub async fn wait_until_ready(&self, cursor: Option<&str>, limit: Duration) -> Result<bool> {
@@ -76,13 +87,7 @@ impl Consumer {
 
     /// Names the queue that [`End::Forward`] moves entries to.
     pub fn forward_to(&mut self, other: &Queue) -> Result<()> {
-        let (queue, target) = (&self.lease.queue, other.prefix());
-        ensure!(target != queue.prefix(), "jobs cannot be forwarded to their own queue, {target}; name another prefix");
-        ensure!(
-            !queue.redis.is_cluster() || Slot::for_key(target) == Slot::for_key(queue.prefix()),
-            "on a Redis Cluster, jobs can be forwarded only to a prefix with the same hash tag, such as '{}:php'",
-            queue.prefix()
-        );
+        self.lease.queue.check_forwarding(other.prefix())?;
         self.forward_to = Some(other.keys.get(Key::Ready).to_owned());
         Ok(())
     }

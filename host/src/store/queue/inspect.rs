@@ -103,6 +103,13 @@ impl Queue {
         Ok(serde_json::from_str(&counts)?)
     }
 
+    /// How many entries of the stream no worker has read. Under the list driver, none ever will.
+    pub async fn unread_in_stream(&self) -> Result<u64> {
+        let length: u64 = self.redis.query(cmd("XLEN").arg(self.keys.get(Key::Stream))).await?;
+        let read: Option<u64> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Meta)).arg("delivered")).await?;
+        Ok(length.saturating_sub(read.unwrap_or(0)))
+    }
+
     /// How many jobs are held at each gate.
     pub async fn gates(&self) -> Result<Vec<(Gate, u64)>> {
         let gates = self.redis.scan_hash(self.keys.get(Key::Gates)).await?;

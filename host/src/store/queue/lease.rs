@@ -1,5 +1,6 @@
 //! A run's hold on what it has reserved, and the return of entries whose owner is gone.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -88,7 +89,9 @@ impl Queue {
 
     /// Declares the hash of each run that has a lease.
     pub(super) async fn declare_runs(&self, call: &mut Call<'_>) -> Result<Vec<serde_json::Value>> {
-        let runs: Vec<String> = self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
+        // In order of id, since the order of expiry changes between the pages of a listing.
+        let runs: BTreeSet<String> =
+            self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
         Ok(runs.iter().map(|run| json!({ "id": run, "key": call.key(self.keys.owned(run)) })).collect())
     }
 

@@ -68,6 +68,8 @@ impl Registry {
     }
 
     pub async fn workers(&self) -> Result<Vec<WorkerInfo>> {
+        let format: Option<u32> = self.redis.query(cmd("HGET").arg(self.key("meta")).arg("format")).await?;
+        self.check_format(format.unwrap_or_default())?;
         let now = self.redis.now().as_millisecond();
         let all: BTreeMap<_, String> = self.redis.scan_hash(&self.key("workers")).await?;
         let workers = all.values().filter_map(|json| serde_json::from_str::<WorkerInfo>(json).ok());

@@ -114,6 +114,15 @@ impl Registry {
         ["meta", "handlers", "changes", "proposals"].map(|suffix| self.key(suffix))
     }
 
+    fn check_format(&self, format: u32) -> Result<()> {
+        ensure!(
+            format <= FORMAT,
+            "{} is in format {format}, which a newer jobcell wrote; upgrade this one",
+            self.key("meta")
+        );
+        Ok(())
+    }
+
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         self.catch_up(&mut snapshot).await?;
@@ -128,12 +137,7 @@ impl Registry {
             let request = json!({ "after": snapshot.revision });
             let changes: String = Call::new(&keys).run(&self.redis, &CHANGES, &request).await?;
             let changes: Changes = serde_json::from_str(&changes)?;
-            ensure!(
-                changes.format <= FORMAT,
-                "{} is in format {}, which a newer jobcell wrote; upgrade this one",
-                keys[0],
-                changes.format
-            );
+            self.check_format(changes.format)?;
             if snapshot.revision > 0 && (changes.origin != snapshot.origin || changes.revision < snapshot.revision) {
                 *snapshot = Snapshot::default();
                 continue;

@@ -88,11 +88,19 @@ local function gather(most, read)
   return values
 end
 
--- Calls `visit` with the entries that a run owns, until it has had `most`. See owned.lua.
+-- The numbers of the batches that a run owns, oldest first. See owned.lua.
+local function sequences_of(owned)
+  local sequences = {}
+  for _, field in ipairs(call('HKEYS', owned)) do sequences[#sequences + 1] = tonumber(field) end
+  table.sort(sequences)
+  return sequences
+end
+
+-- Calls `visit` with the entries that a run owns, until it has had `most`.
 local function each_owned(owned, visit, most)
-  for _, field in ipairs(call('HKEYS', owned)) do
+  for _, sequence in ipairs(sequences_of(owned)) do
     if most <= 0 then return end
-    for _, entry in ipairs(tonumber(field) and cmsgpack.unpack(call('HGET', owned, field)).entries or {}) do
+    for _, entry in ipairs(cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries) do
       if entry then visit(entry) end
       most = most - (entry and 1 or 0)
     end

@@ -14,16 +14,16 @@ if not expiry or (request.crashed and expiry >= now) then return { 0, 0 } end
 write_even_if_full()
 call('ZADD', key.leases, 0, request.run)
 
-local sequences = {}
-for _, field in ipairs(call('HKEYS', owned)) do sequences[#sequences + 1] = tonumber(field) end
-table.sort(sequences)
-
-local newest_first = {}
+local sequences, newest_first = sequences_of(owned), {}
 while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and byte_budget > 0 do
   local sequence = table.remove(sequences)
   local entries = open_batch(sequence).entries
   for slot = #entries, 1, -1 do
     if entries[slot] then
+      if #newest_first == ENTRIES_PER_CALL then
+        sequences[#sequences + 1] = sequence
+        break
+      end
       newest_first[#newest_first + 1] = { sequence, slot }
       byte_budget = byte_budget - #entries[slot]
     end
