@@ -1,6 +1,7 @@
 //! The flags that every command takes, and what they lead to.
 
 use std::cell::OnceCell;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -18,7 +19,7 @@ pub struct GlobalFlags {
     /// Where Redis is [default: redis://127.0.0.1:6379]
     #[arg(long, global = true, env = "JOBCELL_REDIS_URL", hide_env_values = true, value_name = "URL")]
     redis: Option<String>,
-    /// The prefix of the queue's keys [default: quiote_queue]
+    /// The prefix of the queue's keys; `work` takes several, in strict order or as PREFIX=WEIGHT [default: quiote_queue]
     #[arg(long, global = true, env = "JOBCELL_QUEUE", value_delimiter = ',', value_name = "PREFIX")]
     queue: Vec<String>,
     /// Set the queue's driver, which is kept in Redis for later commands [default: list]
@@ -106,15 +107,43 @@ impl Context {
         Registry::new(self.redis().await?, namespace.map_or(Registry::DEFAULT_NAMESPACE, String::as_str))
     }
 
-    pub fn prefixes(&self) -> Result<Vec<String>> {
+    /// Each queue's prefix, and its weight if it is written `PREFIX=WEIGHT`.
+    fn named_queues(&self) -> Result<Vec<(&str, Option<u32>)>> {
         let given = [&self.flags.queue, &self.file()?.queues].into_iter().find(|given| !given.is_empty());
-        Ok(given.cloned().unwrap_or_else(|| vec![Queue::DEFAULT_PREFIX.to_owned()]))
+        let mut queues: Vec<(&str, _)> = Vec::new();
+        for text in given.into_iter().flatten() {
+            let (prefix, weight) =
+                text.rsplit_once('=').map_or((text.as_str(), None), |(prefix, weight)| (prefix, Some(weight)));
+            let weight = weight.map(|weight| weight.parse::<NonZeroU32>().map(NonZeroU32::get)).transpose();
+            let weight =
+                weight.map_err(|_| wrong_call(format!("the weight in {text} must be a whole number from 1 up")))?;
+            ensure!(
+                queues.iter().all(|(other, _)| *other != prefix),
+                wrong_call(format!("the queue {prefix} is named twice"))
+            );
+            queues.push((prefix, weight));
+        }
+        Ok(if queues.is_empty() { vec![(Queue::DEFAULT_PREFIX, None)] } else { queues })
+    }
+
+    fn prefixes(&self) -> Result<Vec<&str>> {
+        Ok(self.named_queues()?.into_iter().map(|(prefix, _)| prefix).collect())
+    }
+
+    /// None, unless some queue has one. The others then weigh 1.
+    pub fn weights(&self) -> Result<Vec<u32>> {
+        let weights: Vec<_> = self.named_queues()?.into_iter().map(|(_, weight)| weight).collect();
+        Ok(if weights.iter().all(Option::is_none) {
+            Vec::new()
+        } else {
+            weights.iter().map(|weight| weight.unwrap_or(1)).collect()
+        })
     }
 
     pub async fn queues(&self) -> Result<Vec<Queue>> {
         let mut queues = Vec::new();
         for prefix in self.prefixes()? {
-            let queue = Queue::open(self.redis().await?, &prefix).await?;
+            let queue = Queue::open(self.redis().await?, prefix).await?;
             queues.push(match self.flags.driver {
                 Some(driver) => queue.with_driver(driver).await?,
                 None => queue,

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use super::Context;
 use super::manifest_flags::ManifestFlags;
@@ -26,8 +26,16 @@ pub struct Args {
     /// Take classes that another handler serves
     #[arg(long)]
     take_over: bool,
+    /// Try it on this share of the jobs, until `handlers promote` or `rollback`
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    canary: Option<u8>,
     #[command(flatten)]
     keys: ManifestFlags,
+}
+
+fn parse_percent(text: &str) -> Result<u8> {
+    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (1..100).contains(percent));
+    percent.context("give a whole percentage from 1% to 99%")
 }
 
 impl Args {
@@ -39,12 +47,14 @@ impl Args {
             manifest.check()?;
         }
         let wasm = source.component().await?;
-        let (registry, options) = (context.registry().await?, Options { take_over: self.take_over });
+        let (registry, options) =
+            (context.registry().await?, Options { take_over: self.take_over, canary: self.canary });
         let spinner = spinner();
         let switched = deploy(&registry, &wasm, manifest, &options, |step| spinner.set_message(step.to_owned())).await;
         spinner.finish_and_clear();
         let switched = switched?;
-        report(context, &switched, &format!("deployed {} version {}", switched.handler, switched.version))
+        let share = self.canary.map(|percent| format!(" as a canary for {percent}% of its jobs")).unwrap_or_default();
+        report(context, &switched, &format!("deployed {} version {}{share}", switched.handler, switched.version))
     }
 }
 

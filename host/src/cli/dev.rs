@@ -56,7 +56,7 @@ async fn redeploy_on_save(registry: &Registry, dir: &Path) -> Result<()> {
     let mut saves = Saves::watch(dir)?;
     loop {
         let source = Source(dir);
-        let options = Options { take_over: true };
+        let options = Options { take_over: true, canary: None };
         let deployed =
             async { deploy(registry, &source.component().await?, source.manifest()?, &options, |_| {}).await };
         match deployed.await {

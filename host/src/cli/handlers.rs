@@ -9,7 +9,7 @@ use crate::store::Registry;
 use crate::store::registry::Record;
 use crate::text::{Lines, ago};
 
-/// See and remove deployed handlers
+/// See, promote and remove deployed handlers
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobcell handlers list")]
 pub struct Args {
@@ -25,6 +25,12 @@ enum Action {
     /// Show a handler's settings and kept versions
     #[command(after_help = "Example:\n  jobcell handlers show mailer")]
     Show {
+        /// The handler
+        name: String,
+    },
+    /// Run every job on the canary
+    #[command(after_help = "Example:\n  jobcell handlers promote mailer")]
+    Promote {
         /// The handler
         name: String,
     },
@@ -45,6 +51,10 @@ impl Args {
         match self.action.unwrap_or(Action::List) {
             Action::List => list(context, &registry).await,
             Action::Show { name } => show(context, &registry, &name).await,
+            Action::Promote { name } => {
+                let promoted = handlers::promote(&registry, &name).await?;
+                deploy::report(context, &promoted, &format!("promoted {name} version {}", promoted.version))
+            }
             Action::Remove { name, with_data } => {
                 let removed = handlers::remove(&registry, &name, with_data).await?;
                 deploy::report(context, &removed, &format!("removed {name}"))
@@ -59,6 +69,9 @@ fn summary(name: &str, record: &Record) -> serde_json::Value {
         "name": name,
         "version": current.number,
         "classes": current.manifest.classes,
+        "paused": record.paused,
+        "canary": record.canary,
+        "withdrawn": record.withdrawn,
         "digest": current.digest,
         "deployed_at": current.deployed_at,
     })
@@ -76,9 +89,9 @@ async fn list(context: &Context, registry: &Registry) -> Result<()> {
     let rows = handlers.iter().map(|(name, record)| {
         let current = record.current();
         let classes: Vec<_> = current.manifest.classes.iter().map(Pattern::as_str).collect();
-        [name.clone(), current.number.to_string(), ago(current.deployed_at, now), classes.join(", ")]
+        [name.clone(), current.number.to_string(), ago(current.deployed_at, now), record.state(), classes.join(", ")]
     });
-    table(["HANDLER", "VERSION", "DEPLOYED", "CLASSES"], rows)
+    table(["HANDLER", "VERSION", "DEPLOYED", "STATE", "CLASSES"], rows)
 }
 
 async fn show(context: &Context, registry: &Registry, name: &str) -> Result<()> {
@@ -87,8 +100,12 @@ async fn show(context: &Context, registry: &Registry, name: &str) -> Result<()> 
     let mut whole = summary(name, record);
     whole["manifest"] = json!(record.current().manifest);
     whole["versions"] = json!(record.versions);
+    let trial = handlers::trial(registry, name, record).await?;
+    whole["trial"] = json!(trial);
     context.report(&whole, || {
         say(Lines(&toml::to_string(&record.current().manifest)?))?;
+        let state = [("state", Some(record.state())), ("canary", trial.map(|trial| trial.to_string()))];
+        output::fields(state).and_then(|()| say(""))?;
         let rows = record.versions.iter().rev().map(|version| {
             [
                 format!("{}{}", version.number, if version.number == record.current { " (current)" } else { "" }),

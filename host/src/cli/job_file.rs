@@ -22,6 +22,7 @@ struct Line<'a> {
     #[serde(borrow)]
     params: Option<&'a RawValue>,
     uid: Option<String>,
+    unique: Option<String>,
     delay: Option<Period>,
     at: Option<Timestamp>,
     available_at: Option<i64>,
@@ -64,10 +65,13 @@ fn parse(line: &[u8], due: Due) -> Result<Option<NewJob>> {
     let available_at =
         line.available_at.map(Timestamp::from_second).transpose().context("`available_at` is in Unix seconds")?;
     let own_due = line.delay.map(|delay| Due::After(delay.0)).or(line.at.or(available_at).map(Due::At));
-    let job =
+    let mut job =
         NewJob::from_json(&line.job_class, line.params.map_or("null", RawValue::get))?.due(own_due.unwrap_or(due));
-    Ok(Some(match &line.uid {
-        Some(uid) => job.uid(uid)?,
-        None => job,
-    }))
+    if let Some(uid) = &line.uid {
+        job = job.uid(uid)?;
+    }
+    if let Some(key) = &line.unique {
+        job = job.unique(key)?;
+    }
+    Ok(Some(job))
 }

@@ -6,7 +6,7 @@ use crate::ops::jobs::{self, JobView};
 use crate::store::queue::{PeekCursor, Place};
 use crate::text::clip;
 
-/// See single jobs
+/// See and cancel single jobs
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobcell jobs list --state delayed")]
 pub struct Args {
@@ -32,12 +32,23 @@ enum Action {
         /// The job's uid
         uid: String,
     },
+    /// Keep a job from starting, or stop it if it is running; it is not retried
+    #[command(after_help = "Example:\n  jobcell jobs cancel ca60b4ead97a38a692f20145ff300bd0")]
+    Cancel {
+        /// The job's uid
+        uid: String,
+    },
 }
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         match self.action {
             Action::List { state, limit } => list(context, state, limit).await,
+            Action::Cancel { uid } => {
+                jobs::cancel(&context.queue().await?, &uid).await?;
+                context
+                    .report(&serde_json::json!({ "cancelled": uid }), || output::say(format_args!("cancelled {uid}")))
+            }
             Action::Show { uid } => {
                 let job = jobs::find(&context.queue().await?, &uid).await?;
                 context.report(&job, || show(&job))

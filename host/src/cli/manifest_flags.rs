@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::config::{HostPattern, Isolation, Manifest, Period, Size};
+use crate::config::{HostPattern, Isolation, Manifest, Period, Rate, Size};
 use crate::job::Pattern;
 
 #[serde_with::skip_serializing_none]
@@ -40,6 +40,21 @@ pub struct ManifestFlags {
     /// Push a job of this class for each dead letter
     #[arg(long, value_name = "CLASS")]
     on_failure: Option<String>,
+    /// The most starts in any window, across the fleet, as in 100/1m
+    #[arg(long)]
+    rate: Option<Rate>,
+    /// The most jobs at once, across the fleet
+    #[arg(long, value_name = "N")]
+    max_concurrent: Option<u32>,
+    /// The field of the params whose values take turns, as in /tenant
+    #[arg(long, value_name = "POINTER")]
+    key: Option<String>,
+    /// A rate for each value of the key
+    #[arg(long, value_name = "RATE")]
+    rate_per_key: Option<Rate>,
+    /// The most jobs at once for each value of the key
+    #[arg(long, value_name = "N")]
+    max_concurrent_per_key: Option<u32>,
     /// A host to ask for, on port 443 unless one is given; repeatable
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     pub allow_hosts: Option<Vec<HostPattern>>,

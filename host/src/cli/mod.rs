@@ -1,5 +1,6 @@
 //! The `jobcell` command. Each file is one command: it parses, calls the library, and prints.
 
+mod batches;
 mod build;
 mod context;
 mod deploy;
@@ -9,14 +10,17 @@ mod failed;
 mod handlers;
 mod job_file;
 mod jobs;
+mod limit;
 mod logging;
 mod manifest_flags;
 mod new;
 mod output;
+mod pause;
 mod push;
 mod recover;
 mod rollback;
 mod run;
+mod schedule;
 mod signals;
 mod status;
 mod work;
@@ -55,6 +59,15 @@ enum Command {
     Status(status::Args),
     Jobs(jobs::Args),
     Failed(failed::Args),
+    Batches(batches::Args),
+    Schedule(schedule::Args),
+    /// Stop starting the jobs of a queue, or of one handler
+    #[command(after_help = "Examples:\n  jobcell pause --queue mail\n  jobcell pause --handler mailer")]
+    Pause(pause::Args),
+    /// Undo a pause
+    #[command(after_help = "Example:\n  jobcell resume --handler mailer")]
+    Resume(pause::Args),
+    Limit(limit::Args),
     Recover(recover::Args),
     Doctor(doctor::Args),
     /// Print a shell's completion script
@@ -109,6 +122,11 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Status(args) => args.run(context).await,
         Command::Jobs(args) => args.run(context).await,
         Command::Failed(args) => args.run(context).await,
+        Command::Batches(args) => args.run(context).await,
+        Command::Schedule(args) => args.run(context).await,
+        Command::Pause(args) => args.run(context, true).await,
+        Command::Resume(args) => args.run(context, false).await,
+        Command::Limit(args) => args.run(context).await,
         Command::Recover(args) => args.run(context).await,
         Command::Doctor(args) => args.run(context).await,
         Command::Completions { shell } => {

@@ -1,14 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 
 use super::output::{self, bar, note, say};
 use super::{Context, job_file, wrong_call};
 use crate::config::Period;
-use crate::job::{Due, JobResult, NewJob};
+use crate::job::{Due, JobResult, NewBatch, NewJob};
 use crate::ops::status::obstacle;
 use crate::store::Queue;
 use crate::store::queue::Durability;
@@ -35,6 +35,18 @@ pub struct Args {
     /// Run it at this time, as in 2030-01-31T09:00:00Z or in Unix seconds
     #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     at: Option<Timestamp>,
+    /// Add nothing while a job with this key is waiting or running
+    #[arg(long, value_name = "KEY", conflicts_with = "file")]
+    unique: Option<String>,
+    /// Push the file as a batch, and print its id
+    #[arg(long, requires = "file")]
+    batch: bool,
+    /// Push the file as a batch, with a job of this class to run once all of it has ended
+    #[arg(long, value_name = "CLASS", requires = "file")]
+    then: Option<String>,
+    /// The params of that job, as JSON
+    #[arg(long, value_name = "PARAMS", requires = "then")]
+    then_params: Option<String>,
     /// Wait for the job to end, and print its result
     #[arg(long)]
     wait: bool,
@@ -55,7 +67,31 @@ fn parse_time(text: &str) -> Result<Timestamp> {
         .context("give a time with its offset, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00+01:00, or Unix seconds")
 }
 
+pub fn new_job(class: &str, params: Option<&str>) -> Result<NewJob> {
+    NewJob::from_json(class, params.unwrap_or("null")).map_err(wrong_call)
+}
+
 impl Args {
+    async fn push_file(&self, context: &Context, file: &Path, due: Due) -> Result<()> {
+        let then = self.then.as_ref().map(|class| new_job(class, self.then_params.as_deref())).transpose()?;
+        let mut jobs = job_file::read(file, due)?;
+        let batch = (self.batch || then.is_some()).then(|| NewBatch::new(&mut jobs, then));
+        let (queue, bar) = (self.queue(context).await?, bar("pushing", jobs.len() as u64));
+        let all = queue.push_with_progress(&jobs, batch.as_ref(), |pushed| bar.set_position(pushed as u64)).await;
+        bar.finish_and_clear();
+        let pushed = all?.iter().filter(|job| !job.duplicate).count();
+        let (duplicates, batch) = (jobs.len() - pushed, batch.map(|batch| batch.id));
+        context.report(&json!({ "pushed": pushed, "duplicates": duplicates, "batch": batch }), || {
+            let skipped = if duplicates > 0 {
+                format!(", and skipped {}", plural(duplicates, "duplicate"))
+            } else {
+                String::new()
+            };
+            let batch = batch.as_ref().map(|id| format!(" as batch {id}")).unwrap_or_default();
+            say(format_args!("pushed {}{batch}{skipped}", plural(pushed, "job")))
+        })
+    }
+
     async fn queue(&self, context: &Context) -> Result<Queue> {
         let (queue, durability) =
             (context.queue().await?, Durability { replicas: self.wait_replicas, disk: self.wait_disk });
@@ -65,17 +101,24 @@ impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
         let due = self.delay.map(|delay| Due::After(delay.0)).or(self.at.map(Due::At)).unwrap_or_default();
         if let Some(file) = &self.file {
-            let jobs = job_file::read(file, due)?;
-            return push_many(context, &self.queue(context).await?, &jobs).await;
+            return self.push_file(context, file, due).await;
         }
         let class = self.class.as_deref().unwrap_or_default();
-        let job = NewJob::from_json(class, self.params.as_deref().unwrap_or("null")).map_err(wrong_call)?.due(due);
-        let queue = self.queue(context).await?;
-        if !self.wait {
-            let uid = queue.push(job).await?.uid;
-            return context.report(&json!({ "uid": uid }), || say(&uid));
+        let mut job = new_job(class, self.params.as_deref())?.due(due);
+        if let Some(key) = &self.unique {
+            job = job.unique(key).map_err(wrong_call)?;
         }
-        let uid = queue.push(job.keep_result(KEEP_AWAITED_RESULT)).await?.uid;
+        let queue = self.queue(context).await?;
+        let pushed = queue.push(if self.wait { job.keep_result(KEEP_AWAITED_RESULT) } else { job }).await?;
+        if pushed.duplicate {
+            let news = format!("nothing was pushed, since job {} has that key", pushed.uid);
+            ensure!(!self.wait, "{news}; follow it with `jobcell jobs show`");
+            note(news);
+        }
+        if !self.wait {
+            return context.report(&pushed, || say(&pushed.uid));
+        }
+        let uid = pushed.uid;
         let patience = self.timeout.map_or(Duration::MAX, |period| period.0);
         let Ok(result) = tokio::time::timeout(patience, wait(context, &queue, class, &uid)).await else {
             bail!("job {uid} has not ended after {}; it stays in the queue", Period(patience));
@@ -115,12 +158,4 @@ async fn wait(context: &Context, queue: &Queue, class: &str, uid: &str) -> Resul
         result = queue.wait_for_result(uid) => result,
         never = explain => never,
     }
-}
-
-async fn push_many(context: &Context, queue: &Queue, jobs: &[NewJob]) -> Result<()> {
-    let bar = bar("pushing", jobs.len() as u64);
-    let pushed = queue.push_with_progress(jobs, None, |pushed| bar.set_position(pushed as u64)).await;
-    bar.finish_and_clear();
-    let pushed = pushed?.len();
-    context.report(&json!({ "pushed": pushed }), || say(format_args!("pushed {}", plural(pushed, "job"))))
 }

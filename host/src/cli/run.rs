@@ -9,7 +9,7 @@ use super::manifest_flags::ManifestFlags;
 use super::output::{self, note, spinner};
 use super::{Context, wrong_call};
 use crate::config::{Digest, Manifest, OperatorFile, Period, Terms};
-use crate::job::{Entry, JobResult, NewJob, Outcome, Pattern, Verdict, random_uid};
+use crate::job::{Entry, JobResult, Outcome, Pattern, Verdict, random_uid};
 use crate::project::Source;
 use crate::sandbox::{Attempt, LocalServices, Program, Sandbox, Turns};
 use crate::text::{Lines, OneLine, clip, roughly};
@@ -80,7 +80,7 @@ impl Args {
             (None, [only]) if !only.as_str().ends_with('*') => only.as_str(),
             (None, _) => return Err(wrong_call("say which class the job has, with --class")),
         };
-        let job = NewJob::from_json(class, self.params.as_deref().unwrap_or("null")).map_err(wrong_call)?;
+        let job = super::push::new_job(class, self.params.as_deref())?;
         let entry = Entry::parse(job.encode(&random_uid(), jiff::Timestamp::now()).into(), random_uid);
         entry.ok().context("the job cannot be read back")
     }
@@ -124,6 +124,6 @@ fn report(context: &Context, Outcome { verdict, usage }: Outcome) -> Result<()> 
             })?;
             bail!("the job failed ({kind}): {message}")
         }
-        Verdict::Interrupted => bail!("the sandbox had no room for the job"),
+        Verdict::Interrupted | Verdict::Cancelled => bail!("the sandbox had no room for the job"),
     }
 }

@@ -2,6 +2,7 @@ use anyhow::Result;
 
 use super::Context;
 use super::output::{say, table};
+use crate::config::Rate;
 use crate::ops::status::{Status, status};
 use crate::text::{OneLine, ago, plural};
 
@@ -30,6 +31,12 @@ fn print(status: &Status, now: jiff::Timestamp) -> Result<()> {
         ["QUEUE", "READY", "PROCESSING", "DELAYED", "HELD", "DEAD", "DONE"],
         [[status.queue.clone(), ready, processing, delayed, held, dead, done]],
     )?;
+    if counts.paused {
+        say("the queue is paused; see `jobcell resume`")?;
+    }
+    if let Some(rate) = counts.rate {
+        say(format_args!("the queue is limited to {}; see `jobcell limit`", Rate(rate)))?;
+    }
     for held in &status.held_for {
         say(format_args!("{} held: {}", held.jobs, OneLine(&held.reason)))?;
     }

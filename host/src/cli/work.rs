@@ -57,6 +57,7 @@ impl Args {
             memory_budget: self.memory_budget.or(file.memory_budget).map_or(usual.memory_budget, |size| size.0),
             lease: self.lease.or(file.lease).map_or(usual.lease, |period| period.0),
             grace: self.grace.or(file.grace).map_or(usual.grace, |period| period.0),
+            weights: context.weights()?,
             max_jobs: self.max_jobs,
             stop_when_empty: self.stop_when_empty,
             forward_unknown: self.forward_unknown,

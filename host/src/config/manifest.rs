@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{HostPattern, Period, Size, file};
-use crate::job::{Action, Backoff, Kind, Pattern, Policy, check_class};
+use super::{HostPattern, Period, Rate, Size, file};
+use crate::job::{Action, Backoff, Kind, Limit, Limits, Pattern, Policy, check_class};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
@@ -38,6 +38,11 @@ pub struct Manifest {
     pub on: BTreeMap<Kind, Action>,
     pub on_failure: Option<String>,
     pub isolation: Isolation,
+    pub rate: Option<Rate>,
+    pub max_concurrent: Option<u32>,
+    pub key: Option<String>,
+    pub rate_per_key: Option<Rate>,
+    pub max_concurrent_per_key: Option<u32>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub allow_hosts: Vec<HostPattern>,
     pub push_classes: Option<Vec<Pattern>>,
@@ -89,11 +94,19 @@ impl Manifest {
             self.name
         );
         check_policy(&self.policy(&ClassPolicy::default(), &Policy::default()))?;
+        check_limits(&self.limits())?;
         for (class, own) in &self.class {
             ensure!(self.serves(class), "[class.'{class}'] is not among `classes`; add it there");
             check_policy(&self.policy(own, &Policy::default())).with_context(|| format!("[class.'{class}']"))?;
         }
         Ok(())
+    }
+
+    pub fn limits(&self) -> Limits {
+        let limit = |rate: Option<Rate>, concurrent| Limit { rate: rate.map(|rate| rate.0), concurrent };
+        let (in_all, per_key) =
+            (limit(self.rate, self.max_concurrent), limit(self.rate_per_key, self.max_concurrent_per_key));
+        Limits { in_all, per_key, key: self.key.clone() }
     }
 
     pub fn serves(&self, class: &Pattern) -> bool {
@@ -119,6 +132,20 @@ impl Manifest {
     }
 }
 
+fn check_limits(Limits { in_all, per_key, key }: &Limits) -> Result<()> {
+    ensure!(
+        in_all.concurrent != Some(0) && per_key.concurrent != Some(0),
+        "a `max_concurrent` of 0 would never start a job; use `jobcell pause` for that"
+    );
+    match key {
+        Some(key) => ensure!(key.starts_with('/'), "`key` is a JSON pointer into the params; write it as \"/{key}\""),
+        None => {
+            ensure!(*per_key == Limit::default(), "a limit per key needs `key`, a JSON pointer such as \"/tenant\"")
+        }
+    }
+    Ok(())
+}
+
 fn check_policy(policy: &Policy) -> Result<()> {
     ensure!(!policy.timeout.is_zero(), "`timeout` is zero, so no job could run; try \"60s\"");
     ensure!(policy.cpu.is_none_or(|cpu| !cpu.is_zero()), "`cpu` is zero, so no job could run; leave it out");
@@ -127,7 +154,7 @@ fn check_policy(policy: &Policy) -> Result<()> {
     if let Backoff::Exponential { first, max } = policy.backoff {
         ensure!(first <= max, "`max_backoff` is shorter than `backoff`, the first wait; raise it");
     }
-    for kind in [Kind::Malformed, Kind::Crashed] {
+    for kind in [Kind::Malformed, Kind::Crashed, Kind::Cancelled] {
         ensure!(!policy.on.contains_key(&kind), "`on` cannot change `{kind}`, which no handler sees; remove it");
     }
     policy.on_failure.as_deref().map_or(Ok(()), check_class).context("`on_failure`")

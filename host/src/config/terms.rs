@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{ClassPolicy, Folder, Grant, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Size};
-use crate::job::{Pattern, Policy, Routes};
+use crate::job::{Limits, Pattern, Policy, Routes};
 
 const DEFAULT_MAX_TIMEOUT: Duration = Duration::from_hours(24);
 const DEFAULT_MAX_MEMORY: u64 = 2 << 30;
@@ -17,6 +17,7 @@ const DEFAULT_MAX_ATTEMPTS: u32 = 1000;
 pub struct Terms {
     pub handler: String,
     pub isolation: Isolation,
+    pub limits: Limits,
     pub push_classes: Vec<Pattern>,
     pub network: NetworkRules,
     pub folders: Vec<Folder>,
@@ -50,6 +51,7 @@ impl Terms {
         Ok(Self {
             handler: manifest.name.clone(),
             isolation: manifest.isolation,
+            limits: manifest.limits(),
             push_classes: grants.push_classes(manifest)?,
             network: grants.network(manifest)?,
             folders: grants.folders()?,

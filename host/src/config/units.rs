@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
+use crate::job::RateLimit;
 use crate::text::serde_as_text;
 
 /// A length of time, such as `250ms`, `90s`, `1h30m` or `7d`.
@@ -67,6 +68,38 @@ impl fmt::Display for Size {
 }
 
 serde_as_text!(Size, "a size in quotes, such as \"128MiB\"");
+
+/// A number of starts in a length of time, such as `100/1m` or `5/s`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate(pub RateLimit);
+
+impl FromStr for Rate {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let parse = || {
+            let (starts, window) = text.split_once('/')?;
+            let window = window.parse().or_else(|_| format!("1{}", window.trim()).parse::<Period>());
+            starts.trim().parse::<u32>().ok().zip(window.ok())
+        };
+        let (starts, Period(window)) =
+            parse().with_context(|| format!("{text:?} is not a rate; write it as in 100/1m or 5/s"))?;
+        ensure!(starts > 0, "a rate of 0 would never start a job; use `jobcell pause` for that");
+        ensure!(
+            (Duration::from_secs(1)..=Duration::from_hours(31 * 24)).contains(&window),
+            "a rate's window must be from 1s to 31d, as in 100/1s"
+        );
+        Ok(Self(RateLimit { starts, window: window.as_millis() as u64 }))
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.0.starts, Period(Duration::from_millis(self.0.window)))
+    }
+}
+
+serde_as_text!(Rate, "a rate in quotes, such as \"100/1m\"");
 
 #[cfg(test)]
 mod tests {

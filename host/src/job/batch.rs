@@ -52,6 +52,16 @@ pub struct Batch {
     pub finished_at: Option<i64>,
 }
 
+impl Batch {
+    pub fn state(&self) -> &'static str {
+        match self.finished_at {
+            Some(_) => "finished",
+            None if self.open => "being pushed",
+            None => "running",
+        }
+    }
+}
+
 /// What a job pushes with its ack.
 #[derive(Debug, Default)]
 pub struct FollowUps {

@@ -35,6 +35,9 @@ pub struct Marks {
     pub unique: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub batch: Option<String>,
+    /// The canary version that it failed on, and must not meet again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub failed_on_canary: u32,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -26,6 +26,8 @@ pub enum Kind {
     Quota,
     Malformed,
     Crashed,
+    /// Only in a kept result: a cancelled job leaves no dead letter.
+    Cancelled,
 }
 
 impl fmt::Display for Kind {
@@ -70,6 +72,7 @@ pub enum Verdict {
     Snoozed(Duration),
     /// Stopped by the worker, for a reason that is not the job's fault.
     Interrupted,
+    Cancelled,
 }
 
 impl Verdict {

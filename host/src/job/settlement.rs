@@ -18,7 +18,10 @@ pub enum End {
     Discard(Box<DeadLetter>),
     Hold(Lane),
     /// To the front of the line that it came from, at no cost in attempts.
-    PutBack,
+    PutBack {
+        started: bool,
+    },
+    Cancel,
     /// Untouched, to another queue.
     Forward,
 }
@@ -26,7 +29,7 @@ pub enum End {
 impl End {
     /// Whether the job will not run again.
     pub fn is_last(&self) -> bool {
-        matches!(self, Self::Ack | Self::Discard(_) | Self::Forward)
+        matches!(self, Self::Ack | Self::Discard(_) | Self::Forward | Self::Cancel)
     }
 }
 
@@ -54,6 +57,7 @@ pub struct Ran<'a> {
     pub policy: &'a Policy,
     pub handler: &'a str,
     pub version: u32,
+    pub is_canary: bool,
 }
 
 impl Settlement {
@@ -65,6 +69,11 @@ impl Settlement {
     pub fn malformed(uid: String, reason: &str, now: Timestamp) -> Self {
         let letter = DeadLetter::new(uid.clone(), Failure::new(Kind::Malformed, reason), now);
         Self { uid, end: End::Discard(Box::new(letter)), effects: None }
+    }
+
+    pub fn cancelled(entry: &Entry, policy: &Policy) -> Self {
+        let result = JobResult::Failed { kind: Kind::Cancelled, message: "the job was cancelled".to_owned() };
+        Self::last(entry, policy, End::Cancel, result, FollowUps::default())
     }
 
     pub fn forwarded(entry: &Entry) -> Self {
@@ -135,12 +144,17 @@ impl Ran<'_> {
                 let marks = Marks { snoozes: entry.marks.snoozes + 1, ..entry.marks.clone() };
                 Settlement::again(entry, entry.attempts, &marks, delay.min(policy.max_delay), now())
             }
-            Verdict::Interrupted => Settlement::bare(entry, End::PutBack),
+            Verdict::Interrupted => Settlement::bare(entry, End::PutBack { started: true }),
+            Verdict::Cancelled => Settlement::cancelled(entry, policy),
         }
     }
 
     fn fail(&self, failure: Failure, now: Timestamp) -> Settlement {
         let Self { entry, policy, .. } = *self;
+        if self.is_canary {
+            let marks = Marks { failed_on_canary: self.version, ..entry.marks.clone() };
+            return Settlement::again(entry, entry.attempts, &marks, Duration::ZERO, now);
+        }
         let attempt = entry.attempts.saturating_add(1);
         if policy.action(failure.kind) == Action::Release && attempt < policy.max_attempts {
             let delay = failure.retry_after.unwrap_or_else(|| policy.backoff.after(attempt, rand::random()));
@@ -162,7 +176,8 @@ mod tests {
     fn settle(fields: &str, policy: &Policy, verdict: Verdict) -> Settlement {
         let text = format!(r#"{{"uid":"u","job_class":"A","params":[1]{fields}}}"#);
         let entry = Entry::parse(text.into(), String::new).unwrap();
-        Ran { entry: &entry, policy, handler: "h", version: 1 }.settle(verdict, || Timestamp::UNIX_EPOCH)
+        Ran { entry: &entry, policy, handler: "h", version: 1, is_canary: false }
+            .settle(verdict, || Timestamp::UNIX_EPOCH)
     }
 
     #[test]

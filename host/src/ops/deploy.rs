@@ -1,15 +1,16 @@
 //! Deploying: check, have every worker prepare, commit, and wait for them to switch.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::handlers::{Switched, change, claim_classes, poll_pause};
 use crate::config::{Digest, Manifest};
 use crate::sandbox::Sandbox;
 use crate::store::Registry;
-use crate::store::registry::{Proposal, Record, Snapshot, Version};
+use crate::store::registry::{CanaryShare, Proposal, Record, Snapshot, Version};
 use crate::text::OneLine;
 
 /// A compile may take five minutes, and may have to wait for another.
@@ -19,6 +20,8 @@ const PREPARE_WITHIN: Duration = Duration::from_mins(11);
 pub struct Options {
     /// Allows taking classes that another handler serves.
     pub take_over: bool,
+    /// The percentage of jobs to try the new version on.
+    pub canary: Option<u8>,
 }
 
 /// `step` is told what is being waited for.
@@ -36,8 +39,20 @@ pub async fn deploy(
     let edit = |snapshot: &mut Snapshot| {
         let mut record = snapshot.handlers.get(&name).map(|record| Record::clone(record)).unwrap_or_default();
         claim_classes(snapshot, &mut record, &version.manifest, options.take_over)?;
-        record.current = record.add(version.clone());
-        let number = record.current;
+        if options.canary.is_some() {
+            let stable = record
+                .version(record.current)
+                .with_context(|| format!("`{name}` has no version to be a canary beside; deploy it plainly"))?;
+            let [old, new] =
+                [&stable.manifest, &version.manifest].map(|manifest| BTreeSet::from_iter(&manifest.classes));
+            ensure!(
+                old == new,
+                "a canary must serve the same classes as the stable version; change them in a plain deploy"
+            );
+        }
+        let number = record.add(version.clone());
+        record.switch_to(if options.canary.is_some() { record.current } else { number });
+        record.canary = options.canary.map(|percent| CanaryShare { version: number, percent });
         snapshot.handlers.insert(name.clone(), Arc::new(record));
         Ok(number)
     };

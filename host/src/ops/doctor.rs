@@ -142,11 +142,11 @@ impl Checkup {
             self.add("driver", Level::Warning, message);
         }
         let before = self.findings.len();
-        for held in &status.held_for {
-            let fix = match &held.gate {
-                Gate::Class(_) => "; deploy one, or start workers with --forward-unknown",
-                gate if held.reason != gate.reason() => "",
-                _ => continue,
+        for held in status.held_for.iter().filter(|held| held.needs_a_person) {
+            let fix = if let Gate::Class(_) = held.gate {
+                "; deploy one, or start workers with --forward-unknown"
+            } else {
+                ""
             };
             self.add("held", Level::Warning, format!("{} in {prefix}: {}{fix}", plural(held.jobs, "job"), held.reason));
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::config::Manifest;
 use crate::store::Registry;
-use crate::store::registry::{Record, Snapshot};
+use crate::store::registry::{Record, Snapshot, Trial};
 
 const SWITCH_WITHIN: Duration = Duration::from_secs(60);
 
@@ -22,12 +22,12 @@ pub struct Switched {
     pub refusals: Vec<String>,
 }
 
-/// Goes back to `to`, or to the version that the current one replaced.
+/// Goes back to `to`, or to the version that the current one replaced. With a canary, it ends the canary.
 pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_over: bool) -> Result<Switched> {
     change(registry, name, |snapshot| {
         let mut record = Record::clone(snapshot.handler(name)?);
         let kept = || record.versions.iter().map(|version| version.number.to_string()).collect::<Vec<_>>().join(", ");
-        let target = match to {
+        let target = match to.or(record.canary.map(|_| record.current)) {
             Some(number) => {
                 record.version(number).with_context(|| format!("`{name}` has no version {number}; it has {}", kept()))
             }
@@ -37,9 +37,47 @@ pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_ove
         }?
         .clone();
         claim_classes(snapshot, &mut record, &target.manifest, take_over)?;
-        record.current = target.number;
+        record.switch_to(target.number);
         snapshot.handlers.insert(name.to_owned(), Arc::new(record));
         Ok(target.number)
+    })
+    .await
+}
+
+/// Makes the canary the version that runs every job.
+pub async fn promote(registry: &Registry, name: &str) -> Result<Switched> {
+    change_record(registry, name, |record| {
+        let why =
+            record.withdrawn.as_ref().map(|gone| format!("version {} was withdrawn, as {}", gone.version, gone.reason));
+        let why = why.unwrap_or_else(|| "start one with `jobcell deploy --canary 10%`".to_owned());
+        record.switch_to(record.canary.with_context(|| format!("`{name}` has no canary; {why}"))?.version);
+        Ok(())
+    })
+    .await
+}
+
+/// How a handler's canary is doing, if it has one.
+pub async fn trial(registry: &Registry, name: &str, record: &Record) -> Result<Option<Trial>> {
+    let Some((version, _)) = record.canary_version() else { return Ok(None) };
+    registry.add_to_trial(name, version, Trial::default()).await.map(Some)
+}
+
+/// A paused handler's jobs are held, and those that are running finish.
+pub async fn set_paused(registry: &Registry, name: &str, paused: bool) -> Result<Switched> {
+    change_record(registry, name, |record| {
+        record.paused = paused;
+        Ok(())
+    })
+    .await
+}
+
+async fn change_record(registry: &Registry, name: &str, edit: impl Fn(&mut Record) -> Result<()>) -> Result<Switched> {
+    change(registry, name, |snapshot| {
+        let mut record = Record::clone(snapshot.handler(name)?);
+        edit(&mut record)?;
+        let current = record.current;
+        snapshot.handlers.insert(name.to_owned(), Arc::new(record));
+        Ok(current)
     })
     .await
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::job::{Entry, JobResult, Progress};
+use crate::job::{Entry, JobResult, Kind, Progress};
 use crate::store::Queue;
 use crate::store::queue::{PeekCursor, Place, Sighting};
 
@@ -14,7 +14,7 @@ use crate::store::queue::{PeekCursor, Place, Sighting};
 #[derive(Debug, Default, Serialize)]
 pub struct JobView {
     pub uid: String,
-    /// A [`Place`], or `done`, `dead` or `failed`.
+    /// A [`Place`], or `cancelled`, `done`, `dead` or `failed`.
     pub state: String,
     pub job_class: Option<String>,
     pub params: Option<Box<RawValue>>,
@@ -43,7 +43,13 @@ impl JobView {
                 ..Self::default()
             },
         };
-        Ok(Self { due_at, progress: queue.progress(&view.uid).await?, ..view })
+        let cancelled = queue.cancelled(&[&view.uid]).await?[0];
+        Ok(Self {
+            state: if cancelled { "cancelled".to_owned() } else { view.state },
+            due_at,
+            progress: queue.progress(&view.uid).await?,
+            ..view
+        })
     }
 }
 
@@ -79,6 +85,14 @@ pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
     }
 }
 
+pub async fn cancel(queue: &Queue, uid: &str) -> Result<()> {
+    match ended(queue, uid).await? {
+        Some(job) if job.state != "cancelled" => bail!("job {uid} has already ended, and is {}", job.state),
+        Some(_) => Ok(()),
+        None => queue.cancel(uid).await,
+    }
+}
+
 async fn ended(queue: &Queue, uid: &str) -> Result<Option<JobView>> {
     let bare = |state: &str| JobView { uid: uid.to_owned(), state: state.to_owned(), ..JobView::default() };
     if queue.dead_letter(uid).await?.is_some() {
@@ -92,6 +106,7 @@ async fn ended(queue: &Queue, uid: &str) -> Result<Option<JobView>> {
     }
     Ok(queue.result(uid).await?.map(|result| match result {
         JobResult::Done { result } => JobView { result, ..bare("done") },
+        JobResult::Failed { kind: Kind::Cancelled, .. } => bare("cancelled"),
         JobResult::Failed { message, .. } => JobView { reason: Some(message), ..bare("failed") },
     }))
 }

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::job::{Gate, Routes, normal_class};
 use crate::store::queue::Counts;
-use crate::store::registry::WorkerInfo;
+use crate::store::registry::{Snapshot, WorkerInfo};
 use crate::store::{Queue, Registry};
 
 const REASONS_SHOWN: usize = 20;
@@ -25,6 +25,8 @@ pub struct Held {
     pub gate: Gate,
     pub reason: String,
     pub jobs: u64,
+    /// Whether they would wait for ever if no one did anything.
+    pub needs_a_person: bool,
 }
 
 pub async fn status(registry: &Registry, queue: &Queue) -> Result<Status> {
@@ -32,14 +34,17 @@ pub async fn status(registry: &Registry, queue: &Queue) -> Result<Status> {
     let mut gates = queue.gates().await?;
     gates.retain(|(_, jobs)| *jobs > 0);
     gates.sort_by_key(|(_, jobs)| std::cmp::Reverse(*jobs));
+    gates.truncate(REASONS_SHOWN);
+    let snapshot = if gates.is_empty() { Snapshot::default() } else { registry.snapshot().await? };
     let held = |(gate, jobs): (Gate, u64)| {
-        let refusal = match &gate {
-            Gate::Handler(name) => refusal(&workers, name),
-            _ => None,
+        let (stopped, limited) = match &gate {
+            Gate::Handler(name) => (stoppage(&snapshot, &workers, name), limits(&snapshot, name)),
+            _ => (None, None),
         };
-        Held { reason: refusal.unwrap_or_else(|| gate.reason()), gate, jobs }
+        let needs_a_person = stopped.is_some() || matches!(gate, Gate::Class(_));
+        Held { reason: stopped.or(limited).unwrap_or_else(|| gate.reason()), gate, jobs, needs_a_person }
     };
-    let held_for = gates.into_iter().take(REASONS_SHOWN).map(held).collect();
+    let held_for = gates.into_iter().map(held).collect();
     Ok(Status { queue: queue.prefix().to_owned(), counts, held_for, workers })
 }
 
@@ -52,7 +57,8 @@ pub async fn obstacle(registry: &Registry, queue: &Queue, class: &str) -> Result
         Some(_) if workers.is_empty() => {
             Some(format!("no worker serves {}; start one with `jobcell work`", queue.prefix()))
         }
-        Some(handler) => refusal(&workers, handler),
+        Some(_) if queue.counts().await?.paused => Some(format!("{} is paused; see `jobcell resume`", queue.prefix())),
+        Some(handler) => stoppage(&snapshot, &workers, handler),
     })
 }
 
@@ -62,8 +68,16 @@ async fn workers_of(registry: &Registry, queue: &Queue) -> Result<Vec<WorkerInfo
     Ok(workers)
 }
 
-/// The reason that no worker serves a handler, if none does.
-fn refusal(workers: &[WorkerInfo], handler: &str) -> Option<String> {
+fn limits(snapshot: &Snapshot, handler: &str) -> Option<String> {
+    let limited = snapshot.handlers.get(handler)?.current().manifest.limits().any();
+    limited.then(|| format!("waiting under the limits of handler {handler}"))
+}
+
+/// The reason that no worker runs a handler's jobs, if none does.
+fn stoppage(snapshot: &Snapshot, workers: &[WorkerInfo], handler: &str) -> Option<String> {
+    if snapshot.handlers.get(handler)?.paused {
+        return Some(format!("handler {handler} is paused; see `jobcell resume --handler {handler}`"));
+    }
     let reasons: Option<Vec<_>> = workers.iter().map(|worker| worker.refusals.get(handler)).collect();
     reasons?.first().map(|reason| format!("no worker can serve {handler}: {reason}"))
 }

@@ -9,9 +9,9 @@ use super::board::Board;
 use super::catalog::{Catalog, Handler};
 use super::gates::Gates;
 use super::release::Release;
-use crate::job::{DeadLetter, Failure, Gate, Kind, Lane, Settlement};
+use crate::job::{DeadLetter, Failure, Gate, Kind, Lane, Policy, Settlement};
 use crate::store::Queue;
-use crate::store::queue::Reservation;
+use crate::store::queue::{Pull, Reservation};
 
 /// A job that was there for two crashes runs beside a few others like it, and after a third, beside none.
 /// Only a job that then sees three more is given up, so one that merely ran beside it never is.
@@ -40,16 +40,31 @@ impl<'a> Admitter<'a> {
         Self { queue, board, catalog, room: HashMap::new() }
     }
 
-    /// `origin` is the gate that the job was pulled from, if any.
-    pub fn admit(&mut self, reservation: &Reservation, origin: Option<&Gate>, gates: &Gates) -> Admission {
-        let Reservation { entry, crashes, .. } = reservation;
+    /// `origin` is the pull that took the job from a lane, if any.
+    pub fn admit(&mut self, reservation: &Reservation, origin: Option<&Pull>, gates: &Gates) -> Admission {
+        let Reservation { entry, crashes, cancelled, .. } = reservation;
+        let route = self.catalog.route(&entry.class);
+        if *cancelled {
+            let (terms, usual) = (
+                route.and_then(|handler| handler.release.as_ref().ok()).map(|release| &release.terms),
+                Policy::default(),
+            );
+            return Admission::Drop(Settlement::cancelled(
+                entry,
+                terms.map_or(&usual, |terms| terms.policy(&entry.class)),
+            ));
+        }
         let class_gate = || Gate::Class(entry.class.clone());
-        let Some(handler) = self.catalog.route(&entry.class) else {
+        let Some(handler) = route else {
             let forward = || Admission::Drop(Settlement::forwarded(entry));
             return if self.catalog.forwards_unknown { forward() } else { Admission::Hold(class_gate().into()) };
         };
         let handler_gate = || Gate::Handler(handler.name.clone());
-        let Ok(release) = &handler.release else { return Admission::Hold(handler_gate().into()) };
+        let own_lane = || {
+            let key = handler.release.as_ref().map(|release| release.terms.limits.key_of(entry.params()));
+            Admission::Hold(Lane { gate: handler_gate(), key: key.unwrap_or_default() })
+        };
+        let Some(release) = handler.choose(entry, self.board.pace.patience()) else { return own_lane() };
 
         if *crashes >= CRASHES_TO_GIVE_UP {
             let message = format!("{crashes} workers died or lost their lease while they had this job");
@@ -61,13 +76,16 @@ impl<'a> Admitter<'a> {
             };
             return Admission::Drop(Settlement::discarded(entry, release.terms.policy(&entry.class), letter));
         }
-        if origin.is_none() {
-            if !gates.is_empty() && gates.has_waiting(&class_gate()) {
-                return Admission::Hold(class_gate().into());
-            }
-            if !self.has_room(handler, || gates.has_waiting(&handler_gate())) {
-                return Admission::Hold(handler_gate().into());
-            }
+        if origin.is_none() && !gates.is_empty() && gates.has_waiting(&class_gate()) {
+            return Admission::Hold(class_gate().into());
+        }
+        // Only a pull from its handler's gate, under the limits now in force, gives a job its permits.
+        let may_start = match handler.limits() {
+            Some(limits) => origin.is_some_and(|pull| pull.gate == handler_gate() && pull.limits == *limits),
+            None => origin.is_some() || self.has_room(handler, || gates.has_waiting(&handler_gate())),
+        };
+        if !may_start {
+            return own_lane();
         }
         let mut quarantine = None;
         if *crashes >= CRASHES_TO_SUSPECT {

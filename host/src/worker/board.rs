@@ -13,6 +13,7 @@ use super::admit::QUARANTINE_PLACES;
 use super::catalog::{Catalog, Handler};
 use super::job::Job;
 use super::pace::{Average, Load, Pace, SLOW, Seat};
+use super::release::Release;
 use crate::job::Usage;
 use crate::sandbox::{Program, Turns};
 
@@ -105,15 +106,19 @@ impl Board {
     /// Moves waiting jobs to the current version of their handler, or puts them back if it is not the same.
     fn follow_catalog(&self, Lines { lines, catalog, .. }: &mut Lines) {
         lines.retain_mut(|line| {
-            line.retain_mut(|job| match catalog.route(&job.entry.class).map(|handler| (handler, &handler.release)) {
-                Some((handler, Ok(release))) if Arc::ptr_eq(&handler.seat, &job.handler.seat) => {
-                    (job.handler, job.release) = (handler.clone(), release.clone());
-                    true
-                }
-                _ => {
+            line.retain_mut(|job| {
+                let old = &job.handler;
+                let same = catalog
+                    .route(&job.entry.class)
+                    .filter(|new| Arc::ptr_eq(&new.seat, &old.seat) && new.limits() == old.limits());
+                let Some((handler, release)) =
+                    same.and_then(|new| Some((new, new.choose(&job.entry, self.pace.patience())?)))
+                else {
                     self.put_back(job);
-                    false
-                }
+                    return false;
+                };
+                (job.handler, job.release) = (handler.clone(), release.clone());
+                true
             });
             !line.is_empty()
         });
@@ -148,14 +153,15 @@ impl Board {
         job.put_back();
     }
 
-    /// Puts back each line whose first job is overdue, so that its order is kept, and calls `prepare` on the others.
-    pub fn tidy(&self, prepare: impl Fn(&Job)) {
+    /// Puts back each line whose first job is overdue, so that its order is kept, and calls `prepare` for the others.
+    pub fn tidy(&self, prepare: impl Fn(&Arc<Release>)) {
         let (mut lines, now) = (self.lines.lock(), Instant::now());
         let closed = lines.starts_left == 0;
         lines.lines.retain_mut(|line| {
             let first = &line[0];
             if !closed && first.start_by >= now && !first.tenure.ended.is_cancelled() {
-                prepare(first);
+                first.handler.canary.iter().for_each(|canary| prepare(&canary.release));
+                first.handler.stable().into_iter().for_each(&prepare);
                 return true;
             }
             if first.release.program(now).is_some() {

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::Worker;
+use super::canary::Canary;
 use super::pace::Seat;
 use super::release::Release;
 use crate::config::{OperatorFile, Terms};
-use crate::job::Routes;
+use crate::job::{Entry, Limits, Routes};
 use crate::store::registry::{Record, Snapshot};
 
 #[derive(Default)]
@@ -25,6 +27,7 @@ pub struct Handler {
     pub seat: Arc<Seat>,
     /// Or why this worker will not serve it.
     pub release: Result<Arc<Release>, String>,
+    pub canary: Option<Canary>,
     record: Arc<Record>,
 }
 
@@ -66,7 +69,13 @@ impl Catalog {
     }
 
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
-        self.handlers.values().flat_map(|handler| &handler.release)
+        self.handlers
+            .values()
+            .flat_map(|handler| handler.release.iter().chain(handler.canary.as_ref().map(|canary| &canary.release)))
+    }
+
+    pub fn canaries(&self) -> impl Iterator<Item = (&str, &Canary)> {
+        self.handlers.values().filter_map(|handler| Some((handler.name.as_str(), handler.canary.as_ref()?)))
     }
 
     pub fn refusals(&self) -> BTreeMap<String, String> {
@@ -93,7 +102,27 @@ impl Handler {
             tracing::info!(handler = name, version = version.number, "switched version");
         }
         let seat = old.map_or_else(|| worker.board.new_seat(), |old| old.seat.clone());
-        Self { name: name.to_owned(), seat, release, record: record.clone() }
+        // A canary that is not granted here is simply not used.
+        let canary = record.canary_version().and_then(|(version, percent)| {
+            Some(Canary::new(Release::new(version.clone(), worker.loader.terms(version, grants).ok()?), percent))
+        });
+        Self { name: name.to_owned(), seat, release, canary, record: record.clone() }
+    }
+
+    /// The stable version, if this worker may start the handler's jobs.
+    pub fn stable(&self) -> Option<&Arc<Release>> {
+        self.release.as_ref().ok().filter(|_| !self.record.paused)
+    }
+
+    /// Those of the stable version, which a canary's jobs count against too.
+    pub fn limits(&self) -> Option<&Limits> {
+        self.stable().map(|release| &release.terms.limits).filter(|limits| limits.any())
+    }
+
+    /// The version to run a job on. A canary that has not loaded within `patience` is passed over.
+    pub fn choose(&self, entry: &Entry, patience: Duration) -> Option<&Arc<Release>> {
+        let canary = self.canary.as_ref().filter(|canary| canary.takes(entry) && !canary.release.is_stalled(patience));
+        self.stable().map(|stable| canary.map_or(stable, |canary| &canary.release))
     }
 
     pub fn refusal(&self) -> Option<String> {

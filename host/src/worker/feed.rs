@@ -6,21 +6,21 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Fuse, FusedFuture};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::admit::{Admission, Admitter};
 use super::catalog::Catalog;
-use super::gates::Gates;
 use super::job::Job;
+use super::listen::listen;
 use super::outage::Outage;
-use super::tenure::Tenure;
+use super::outlook::{LOOK_EVERY, Outlook};
+use super::tenure::{Settled, Tenure};
 use super::{Worker, heartbeat};
-use crate::job::{End, Settlement};
+use crate::job::{End, Limits, RateLimit, Settlement};
 use crate::store::Queue;
 use crate::store::queue::{Consumer, LeaseLost, Reply, Wish};
 
-/// Blocking cannot see a producer's `ZADD`, so a feed looks this often in any case.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// While it has jobs, a feed wakes this often to send settlements and put back what has not started.
 const BUSY_TICK: Duration = Duration::from_millis(10);
 const REPORT_EVERY: Duration = Duration::from_millis(200);
@@ -28,30 +28,34 @@ const DOING: &str = "reserve and settle jobs";
 
 pub struct Feed {
     worker: Arc<Worker>,
+    /// Among the worker's queues.
+    index: usize,
     consumer: Consumer,
     tenure: Arc<Tenure>,
-    heartbeat: AbortOnDropHandle<()>,
     /// Changes only together with a survey of the gates, so that no new job overtakes held ones.
     catalog: Arc<Catalog>,
-    gates: Gates,
+    outlook: Outlook,
     /// Jobs on the board, or parked.
     in_hand: usize,
     /// Suspects start only after the holds of their fellows are in Redis, or a crash would count against all.
     parked: Vec<Job>,
-    /// Whether `ready` may have entries.
-    has_ready: bool,
-    cursor: Option<String>,
-    look_ahead: usize,
-    exchanged_at: Instant,
-    look_at: Instant,
+    /// Ends when the lease is lost.
+    heartbeat: AbortOnDropHandle<()>,
+    nudges: mpsc::Receiver<()>,
     blocker: Queue,
     blocked: Fuse<BoxFuture<'static, bool>>,
+    schedule_trouble: Outage,
+}
+
+enum Step {
+    Exchanged,
+    Waited,
+    Finished,
 }
 
 impl Feed {
-    pub async fn open(worker: &Arc<Worker>, queue: &Queue) -> Result<Self> {
-        let queue = queue.through(queue.redis().apart());
-        let length = worker.options.lease;
+    pub async fn open(worker: &Arc<Worker>, index: usize, queue: &Queue) -> Result<Self> {
+        let (queue, length) = (queue.through(queue.redis().apart()), worker.options.lease);
         let mut consumer = queue.consumer(length).await?;
         if let Some(prefix) = &worker.options.forward_unknown {
             let forwarding = Queue::open(queue.redis(), prefix).await.and_then(|other| consumer.forward_to(&other));
@@ -62,27 +66,29 @@ impl Feed {
         }
         let tenure = Arc::new(Tenure::new(worker, &queue, consumer.lease()));
         let (lease, ended, wakers) = (consumer.lease().clone(), tenure.ended.clone(), worker.board.wakers.clone());
+        let (nudge, nudges) = mpsc::channel(1);
         let heartbeat = tokio::spawn(async move {
-            heartbeat::run(&lease, length).await;
+            tokio::select! {
+                () = heartbeat::run(&lease, length) => {}
+                () = listen(|| lease.queue().nudges(), || _ = nudge.try_send(())) => {}
+            }
             ended.cancel();
             wakers.wake_all();
         });
         Ok(Self {
             worker: worker.clone(),
+            index,
             consumer,
             tenure,
-            heartbeat: AbortOnDropHandle::new(heartbeat),
             catalog: Arc::default(),
-            gates: Gates::default(),
+            outlook: Outlook::new(Instant::now()),
             in_hand: 0,
             parked: Vec::new(),
-            has_ready: true,
-            cursor: None,
-            look_ahead: 0,
-            exchanged_at: Instant::now(),
-            look_at: Instant::now(),
+            heartbeat: AbortOnDropHandle::new(heartbeat),
+            nudges,
             blocker: queue.through(queue.redis().apart().with_patience(LOOK_EVERY * 4)),
             blocked: Fuse::terminated(),
+            schedule_trouble: Outage::default(),
         })
     }
 
@@ -93,6 +99,9 @@ impl Feed {
                 Err(error) if error.is::<LeaseLost>() => self.start_over().await,
                 stepped => stepped,
             };
+            if matches!(stepped, Ok(Step::Finished) | Err(_)) {
+                self.set_has_work(false);
+            }
             match stepped {
                 Ok(Step::Finished) => return self.consumer.lease().surrender().await.map(drop),
                 Ok(Step::Exchanged) => outage.succeeded(DOING),
@@ -104,16 +113,14 @@ impl Feed {
 
     /// Stops the jobs of a lease that was lost, since others may be running them, and takes a new one.
     async fn start_over(&mut self) -> Result<Step> {
-        if !self.heartbeat.is_finished() || self.in_hand > 0 {
-            tracing::warn!(jobs = self.in_hand, "the lease was lost, so its jobs stop here and will run again");
-        }
         self.tenure.ended.cancel();
         self.heartbeat.abort();
-        self.in_hand = 0;
         self.consumer.lease().surrender().await?;
         // Deploys do not wait for a worker that was away, so it may have missed one.
         self.worker.catch_up().await;
-        *self = Self::open(&self.worker, &self.tenure.queue).await?;
+        let next = Self::open(&self.worker, self.index, &self.tenure.queue).await?;
+        tracing::warn!(jobs = self.in_hand, "the lease was lost, so its jobs were stopped here and will run again");
+        *self = next;
         Ok(Step::Waited)
     }
 
@@ -124,46 +131,67 @@ impl Feed {
         if self.heartbeat.is_finished() {
             return Err(LeaseLost.into());
         }
-        board.tidy(|job| job.release.prepare(&worker));
-        for (token, settlement) in std::mem::take(&mut *self.tenure.outbox.lock()) {
-            self.in_hand -= 1;
-            self.consumer.settle(token, settlement);
-        }
-        // Collected after the settlements, so that no report comes after the end of its job.
-        let progress = std::mem::take(&mut *self.tenure.progress.lock());
-        if !progress.is_empty() {
-            self.look_at = self.look_at.min(self.exchanged_at + REPORT_EVERY);
-            self.consumer.report(progress);
-        }
+        board.tidy(|release| release.prepare(&worker));
+        self.collect();
         self.follow_catalog().await?;
+        self.fire_schedules().await;
 
-        let now = Instant::now();
-        let settled = self.in_hand == 0 && !self.consumer.is_behind();
-        let empty = || !self.has_ready && !self.gates.has_work(&self.catalog);
-        if settled && (board.is_closed() || (worker.options.stop_when_empty && empty())) {
+        let (now, behind, closed) = (Instant::now(), self.consumer.is_behind(), board.is_closed());
+        if self.in_hand == 0
+            && !behind
+            && (closed || (worker.options.stop_when_empty && self.outlook.is_empty(&self.catalog)))
+        {
             return Ok(Step::Finished);
         }
-        let wish = self.wish(now);
-        let wants = !wish.pulls.is_empty() || (self.has_ready && !wish.is_nothing());
-        let owes = self.consumer.is_behind() && (board.is_low() || now >= self.exchanged_at + BUSY_TICK);
-        if wants || owes || !self.parked.is_empty() || now >= self.look_at {
+        let has_work = self.outlook.has_work(&self.catalog, now);
+        self.set_has_work(has_work);
+        let may_reserve = !closed && worker.rota.is_next(self.index);
+        let wish = if may_reserve { self.outlook.wish(board, &self.catalog, now) } else { Wish::default() };
+        let wants = !wish.pulls.is_empty() || (self.outlook.can_take(now) && !wish.is_nothing());
+        let owes = behind && (board.is_low() || now >= self.outlook.heard_at + BUSY_TICK);
+        if wants || owes || !self.parked.is_empty() || now >= self.outlook.look_at || self.nudges.try_recv().is_ok() {
             let reply = self.consumer.exchange(wish).await?;
             board.pace.round_trip.add(now.elapsed().min(Duration::from_millis(100)));
             self.take(reply);
             return Ok(Step::Exchanged);
         }
 
-        if !self.has_ready && self.blocked.is_terminated() {
-            self.blocked = wait_until_ready(self.blocker.clone(), self.cursor.clone()).boxed().fuse();
+        if !self.outlook.has_ready && self.blocked.is_terminated() {
+            self.blocked = wait_until_ready(self.blocker.clone(), self.outlook.cursor.clone()).boxed().fuse();
         }
-        let tick = (self.in_hand > 0 || self.has_ready || self.consumer.is_behind()).then(|| now + BUSY_TICK);
-        let alarms = [tick, self.gates.next_look(now), self.gates.next_survey()];
+        let alarm = self.outlook.alarm(now);
+        let alarm = if self.in_hand > 0 || has_work || behind { alarm.min(now + BUSY_TICK) } else { alarm };
         tokio::select! {
             () = woken => {}
-            found = &mut self.blocked => self.has_ready |= found,
-            () = tokio::time::sleep_until(alarms.into_iter().flatten().fold(self.look_at, Instant::min).into()) => {}
+            found = &mut self.blocked => self.outlook.has_ready |= found,
+            Some(()) = self.nudges.recv() => self.outlook.look_at = now,
+            () = tokio::time::sleep_until(alarm.into()) => {}
         }
         Ok(Step::Waited)
+    }
+
+    fn set_has_work(&self, has_work: bool) {
+        if self.worker.rota.set_has_work(self.index, has_work) {
+            self.worker.board.wakers.feeds.notify_waiters();
+        }
+    }
+
+    /// Takes what the runners have left for Redis.
+    fn collect(&mut self) {
+        let settled = std::mem::take(&mut *self.tenure.outbox.lock());
+        self.in_hand -= settled.len();
+        for Settled { token, settlement, frees_permit_of } in settled {
+            if let Some(handler) = frees_permit_of {
+                self.outlook.gates.note_permit_freed(&handler, self.outlook.heard_at);
+            }
+            self.consumer.settle(token, settlement);
+        }
+        // After the settlements, so that no report comes after the end of its job.
+        let progress = std::mem::take(&mut *self.tenure.progress.lock());
+        if !progress.is_empty() {
+            self.outlook.look_at = self.outlook.look_at.min(self.outlook.heard_at + REPORT_EVERY);
+            self.consumer.report(progress);
+        }
     }
 
     async fn follow_catalog(&mut self) -> Result<()> {
@@ -172,72 +200,67 @@ impl Feed {
         if changed {
             self.consumer.flush().await?;
             // That may have put jobs back.
-            self.has_ready = true;
+            self.outlook.has_ready = true;
         }
-        if changed || self.gates.next_survey().is_some_and(|time| time <= Instant::now()) {
-            self.gates.survey(self.consumer.lease().queue(), &catalog).await?;
+        if changed || self.outlook.gates.next_survey().is_some_and(|time| time <= Instant::now()) {
+            self.outlook.gates.survey(self.consumer.lease().queue(), &catalog).await?;
             self.catalog = catalog;
         }
         Ok(())
     }
 
-    fn wish(&self, now: Instant) -> Wish {
-        let board = &self.worker.board;
-        if board.is_closed() {
-            return Wish::default();
+    /// A schedule that cannot fire, as when Redis is full, must not keep the queue from draining.
+    async fn fire_schedules(&mut self) {
+        const DOING: &str = "fire a schedule";
+        if self.outlook.tick_at.take_if(|tick_at| *tick_at <= Instant::now()).is_none() {
+            return;
         }
-        let most = board.room(&self.catalog);
-        let pulls = self.gates.pulls(board, &self.catalog, most, now);
-        if self.gates.has_passed_over_enough(&self.catalog) {
-            return Wish { pulls, most, ..Wish::default() };
+        match self.consumer.lease().queue().fire_schedules().await {
+            Ok(()) => {
+                self.schedule_trouble.succeeded(DOING);
+                self.outlook.look_at = Instant::now();
+            }
+            Err(error) => _ = self.schedule_trouble.failed(DOING, &error),
         }
-        Wish { pulls, most, most_ready: most, look_ahead: if board.is_low() { self.look_ahead } else { 0 } }
     }
 
     fn take(&mut self, mut reply: Reply) {
         let (board, now) = (&self.worker.board, Instant::now());
-        self.exchanged_at = now;
-        self.look_at = now + reply.next_due.map_or(LOOK_EVERY, |due| reply.until(due).min(LOOK_EVERY));
-        (self.has_ready, self.cursor) = (reply.ready > 0, reply.cursor.take());
-        self.gates.note_reply(&reply, now);
+        self.outlook.note_reply(&reply, now);
+        self.tenure.note_cancels(reply.new_cancels(), now);
+        if self.worker.rota.note_reserved(self.index, reply.reservations.len()) {
+            board.wakers.feeds.notify_waiters();
+        }
 
-        let start_by = now + board.pace.patience();
+        let patience = board.pace.patience().min(reply.rate.map_or(Duration::MAX, RateLimit::leeway));
         let mut jobs = std::mem::take(&mut self.parked);
-        jobs.iter_mut().for_each(|job| job.start_by = start_by);
         let mut admitter = Admitter::new(&self.tenure.queue, board, &self.catalog);
         let (mut from_ready, mut passed_on) = (0, 0);
         for reservation in std::mem::take(&mut reply.reservations) {
-            let origin = reservation.pulled_by.map(|index| &reply.wish.pulls[index].gate);
+            let origin = reservation.pulled_by.map(|index| &reply.wish.pulls[index]);
             from_ready += usize::from(origin.is_none());
-            match admitter.admit(&reservation, origin, &self.gates) {
+            let settlement = match admitter.admit(&reservation, origin, &self.outlook.gates) {
                 Admission::Run { handler, release, quarantine } => {
+                    self.tenure.forget_cancel(&reservation.entry.uid);
+                    let start_by = now + patience.min(handler.limits().and_then(Limits::leeway).unwrap_or(patience));
                     let line = if quarantine.is_some() { &mut self.parked } else { &mut jobs };
                     let (token, entry, tenure) = (reservation.token, Arc::new(reservation.entry), self.tenure.clone());
                     line.push(Job { token, entry, handler, release, tenure, start_by, quarantine });
                     self.in_hand += 1;
+                    continue;
                 }
                 Admission::Hold(lane) => {
-                    passed_on += usize::from(origin.is_none());
-                    self.gates.note_hold(&lane.gate, &self.catalog, now);
-                    self.consumer.settle(reservation.token, Settlement::bare(&reservation.entry, End::Hold(lane)));
+                    self.outlook.gates.note_hold(&lane.gate, &self.catalog, now);
+                    Settlement::bare(&reservation.entry, End::Hold(lane))
                 }
-                Admission::Drop(settlement) => {
-                    passed_on += usize::from(origin.is_none());
-                    self.consumer.settle(reservation.token, settlement);
-                }
-            }
+                Admission::Drop(settlement) => settlement,
+            };
+            passed_on += usize::from(origin.is_none());
+            self.consumer.settle(reservation.token, settlement);
         }
-        if from_ready > 0 || !self.has_ready {
-            self.look_ahead = if passed_on * 2 > from_ready { (passed_on * 2).min(400) } else { 0 };
-        }
+        self.outlook.note_admitted(from_ready, passed_on);
         board.add(jobs, &self.catalog);
     }
-}
-
-enum Step {
-    Exchanged,
-    Waited,
-    Finished,
 }
 
 async fn wait_until_ready(queue: Queue, cursor: Option<String>) -> bool {

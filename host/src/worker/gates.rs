@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::admit::QUARANTINE_PLACES;
 use super::board::Board;
 use super::catalog::{Catalog, Handler};
-use crate::job::Gate;
+use crate::job::{Gate, Limits};
 use crate::store::Queue;
 use crate::store::queue::{Pull, Reply};
 
@@ -40,10 +40,14 @@ fn handler_at<'a>(gate: &Gate, catalog: &'a Catalog) -> Option<&'a Handler> {
     }
 }
 
+fn limits_at<'a>(gate: &Gate, catalog: &'a Catalog) -> Option<&'a Limits> {
+    handler_at(gate, catalog).filter(|_| matches!(gate, Gate::Handler(_)))?.limits()
+}
+
 /// The jobs of a handler that was removed are pulled too, to be sorted by class.
 fn is_open(gate: &Gate, catalog: &Catalog) -> bool {
     let without_handler = catalog.forwards_unknown || !matches!(gate, Gate::Class(_));
-    handler_at(gate, catalog).map_or(without_handler, |handler| handler.release.is_ok())
+    handler_at(gate, catalog).map_or(without_handler, |handler| handler.stable().is_some())
 }
 
 impl Gates {
@@ -67,6 +71,13 @@ impl Gates {
             *known = Known { waiting: known.waiting + 1, look_at: known.look_at.min(now) };
         } else if is_open(gate, catalog) {
             self.known.insert(gate.clone(), Known { waiting: 1, look_at: now });
+        }
+    }
+
+    pub fn note_permit_freed(&mut self, handler: &Handler, now: Instant) {
+        if let Some(known) = self.known.get_mut(&Gate::Handler(handler.name.clone())).filter(|known| known.waiting > 0)
+        {
+            known.look_at = known.look_at.min(now);
         }
     }
 
@@ -96,8 +107,20 @@ impl Gates {
     }
 
     pub fn has_passed_over_enough(&self, catalog: &Catalog) -> bool {
-        let runs = |gate| handler_at(gate, catalog).is_some_and(|handler| handler.refusal().is_none());
+        let runs = |gate| {
+            handler_at(gate, catalog).is_some_and(|handler| handler.refusal().is_none() && handler.limits().is_none())
+        };
         self.known.iter().any(|(gate, known)| known.waiting >= MAX_PASSED_OVER && runs(gate))
+    }
+
+    /// Whether new jobs must be sorted into lanes to get their turn beside those already there.
+    pub fn has_limited_backlog(&self, catalog: &Catalog) -> bool {
+        self.known.iter().any(|(gate, known)| known.waiting > 0 && limits_at(gate, catalog).is_some())
+    }
+
+    pub fn has_due(&self, catalog: &Catalog, now: Instant) -> bool {
+        let runs = |gate| handler_at(gate, catalog).is_some_and(|handler| handler.refusal().is_none());
+        self.known.iter().any(|(gate, known)| known.waiting > 0 && known.look_at <= now && runs(gate))
     }
 
     pub fn next_look(&self, now: Instant) -> Option<Instant> {
@@ -116,7 +139,11 @@ impl Gates {
         };
         let mut due: Vec<_> = self.known.iter().filter(|(_, known)| known.look_at <= now).collect();
         due.sort_by_key(|(_, known)| known.look_at);
-        let pulls = due.into_iter().map(|(gate, _)| Pull { gate: gate.clone(), most: most(gate) });
+        let pulls = due.into_iter().map(|(gate, _)| Pull {
+            gate: gate.clone(),
+            most: most(gate),
+            limits: limits_at(gate, catalog).cloned().unwrap_or_default(),
+        });
         let mut pulls: Vec<_> = pulls.filter(|pull| pull.most > 0).take(PULLS_PER_EXCHANGE.min(room)).collect();
         let share = room / pulls.len().max(1);
         pulls.iter_mut().for_each(|pull| pull.most = pull.most.min(share));

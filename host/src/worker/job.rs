@@ -7,7 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::catalog::Handler;
 use super::release::Release;
-use super::tenure::Tenure;
+use super::tenure::{Settled, Tenure};
 use crate::job::{End, Entry, Settlement};
 use crate::store::queue::Token;
 
@@ -26,10 +26,11 @@ pub struct Job {
 impl Job {
     pub fn settle(&mut self, settlement: Settlement) {
         self.quarantine = None;
-        self.tenure.outbox.lock().push((self.token, settlement));
+        let frees_permit_of = self.handler.limits().map(|_| self.handler.clone());
+        self.tenure.outbox.lock().push(Settled { token: self.token, settlement, frees_permit_of });
     }
 
     pub fn put_back(&mut self) {
-        self.settle(Settlement::bare(&self.entry, End::PutBack));
+        self.settle(Settlement::bare(&self.entry, End::PutBack { started: false }));
     }
 }

@@ -3,24 +3,29 @@
 //! | file | does |
 //! | --- | --- |
 //! | `feed` | one loop a queue: settles finished jobs and reserves more |
+//! | `rota` | says which queue may reserve next |
 //! | `admit` | decides whether a reserved job runs, is held or is dropped |
 //! | `board` | keeps admitted jobs until they start, with handlers taking turns |
 //! | `pace` | judges how many jobs can start soon |
 //! | `runner` | runs jobs, on threads of their own |
 //! | `heartbeat` | renews a lease, and recovers the jobs of dead workers |
-//! | `reload` | follows deploys and the grants file |
+//! | `reload` | follows deploys and the grants file, and judges canaries |
 
 mod admit;
 mod board;
+mod canary;
 mod catalog;
 mod feed;
 mod gates;
 mod heartbeat;
 mod job;
+mod listen;
 mod outage;
+mod outlook;
 mod pace;
 mod release;
 mod reload;
+mod rota;
 mod runner;
 mod tenure;
 
@@ -38,6 +43,7 @@ use self::board::Board;
 use self::feed::Feed;
 use self::release::Loader;
 use self::reload::{Freshness, Reloader};
+use self::rota::Rota;
 use crate::config::{HostPattern, Period};
 use crate::sandbox::Sandbox;
 use crate::store::{Queue, Registry};
@@ -51,6 +57,8 @@ pub struct Options {
     pub memory_budget: u64,
     pub lease: Duration,
     pub grace: Duration,
+    /// One for each queue. With none, queues are served in strict order.
+    pub weights: Vec<u32>,
     pub max_jobs: Option<u64>,
     pub stop_when_empty: bool,
     /// The prefix of the queue that gets jobs with no handler, which are otherwise held.
@@ -69,6 +77,7 @@ impl Default for Options {
             memory_budget: crate::sandbox::machine_memory() / 4 * 3,
             lease: Duration::from_secs(10),
             grace: Duration::from_secs(25),
+            weights: Vec::new(),
             max_jobs: None,
             stop_when_empty: false,
             forward_unknown: None,
@@ -92,6 +101,7 @@ struct Worker {
     options: Options,
     shutdown: Shutdown,
     board: Board,
+    rota: Rota,
     loader: Loader,
     /// For the key-value calls of jobs, on a connection of their own.
     stores: Registry,
@@ -111,11 +121,13 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
     }
     let cores = std::thread::available_parallelism()?.get();
     let board = Board::new(cores, &options);
+    let rota = Rota::new(queues.len(), &options.weights);
     let loader = Loader::new(sandbox, &registry);
     let worker = Arc::new(Worker {
         options,
         shutdown,
         board,
+        rota,
         loader,
         stores: registry.apart(),
         freshness: Freshness::default(),
@@ -123,13 +135,14 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
 
     let mut reloader = Reloader::start(&worker, &registry, &queues).await?;
     let _runners = runner::start(&worker, cores)?;
-    let feeds = match try_join_all(queues.iter().map(|queue| Feed::open(&worker, queue))).await {
-        Ok(feeds) => feeds,
-        Err(error) => {
-            reloader.leave().await;
-            return Err(error);
-        }
-    };
+    let feeds =
+        match try_join_all(queues.iter().enumerate().map(|(index, queue)| Feed::open(&worker, index, queue))).await {
+            Ok(feeds) => feeds,
+            Err(error) => {
+                reloader.leave().await;
+                return Err(error);
+            }
+        };
     tracing::info!(
         redis = %registry.redis().address(),
         queues = %queues.iter().map(Queue::prefix).collect::<Vec<_>>().join(","),

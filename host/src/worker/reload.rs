@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use futures_util::StreamExt;
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Worker;
+use super::listen::listen;
 use super::outage::Outage;
+use super::{Worker, canary};
 use crate::config::{Digest, OperatorFile};
 use crate::store::registry::{Proposal, Snapshot, WorkerInfo};
 use crate::store::{Queue, Registry};
@@ -88,12 +88,16 @@ impl Reloader {
 
     pub async fn run(&mut self) -> Result<()> {
         let worker = self.worker.clone();
-        let _listener = AbortOnDropHandle::new(tokio::spawn(listen(worker.clone(), self.registry.clone())));
+        let (listener, registry) = (worker.clone(), self.registry.clone());
+        let listen = async move { listen(|| registry.news(), || listener.freshness.wanted.notify_one()).await };
+        let _listener = AbortOnDropHandle::new(tokio::spawn(listen));
         let period = (worker.options.lease / 2).min(Duration::from_secs(5));
         let (mut outage, mut look_at) = (Outage::default(), Instant::now() + period);
         loop {
             let wait = look_at.saturating_duration_since(Instant::now()).min(CHECK_GRANTS_EVERY);
             let asked = tokio::time::timeout(wait, worker.freshness.wanted.notified()).await.is_ok();
+            // An error that lasts is reported by the next look.
+            let _ = canary::judge(&self.registry, &worker.board.catalog(), &self.snapshot).await;
             if !self.reread_grants() && !asked && Instant::now() < look_at {
                 continue;
             }
@@ -197,18 +201,5 @@ impl Reloader {
         self.info.running = board.running();
         self.info.expires = (self.registry.redis().now() + self.worker.options.lease).as_millisecond();
         self.registry.announce(&self.info).await
-    }
-}
-
-/// Turns news of deploys into looks at the registry. Without it they are still found, only later.
-async fn listen(worker: Arc<Worker>, registry: Registry) {
-    loop {
-        if let Ok(news) = registry.news().await {
-            worker.freshness.wanted.notify_one();
-            news.for_each(|_| async { worker.freshness.wanted.notify_one() }).await;
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        } else {
-            tokio::time::sleep(Duration::from_secs(5)).await;
-        }
     }
 }

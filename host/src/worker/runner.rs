@@ -76,10 +76,15 @@ async fn run(worker: Arc<Worker>) {
 
 async fn attempt(job: Job, program: Arc<Program>) -> (Job, Outcome) {
     let attempt = Attempt { entry: job.entry.clone(), services: job.tenure.clone() };
+    let stopped = |verdict| Outcome { verdict, usage: Usage::default() };
+    if job.tenure.is_cancelled(&job.entry.uid) {
+        return (job, stopped(Verdict::Cancelled));
+    }
     let outcome = tokio::select! {
         biased;
         outcome = program.run(attempt, &job.handler.seat.turns) => outcome,
-        () = job.tenure.ended.cancelled() => Outcome { verdict: Verdict::Interrupted, usage: Usage::default() },
+        () = job.tenure.ended.cancelled() => stopped(Verdict::Interrupted),
+        () = job.tenure.cancellation(&job.entry.uid) => stopped(Verdict::Cancelled),
     };
     (job, outcome)
 }
@@ -90,10 +95,20 @@ fn conclude(worker: &Worker, mut job: Job, Outcome { verdict, usage }: Outcome) 
         Verdict::Failed(failure) => Some((failure.kind, clip(failure.message.lines().next().unwrap_or_default(), 300))),
         _ => None,
     };
-    let ran = Ran { entry, policy: job.release.terms.policy(&entry.class), handler, version };
+    let is_canary = job.handler.canary.as_ref().is_some_and(|canary| Arc::ptr_eq(&canary.release, &job.release));
+    if let Some(canary) =
+        job.handler.canary.as_ref().filter(|_| !matches!(verdict, Verdict::Interrupted | Verdict::Cancelled))
+    {
+        canary.note_run(entry, is_canary, failure.is_some());
+    }
+    let ran = Ran { entry, policy: job.release.terms.policy(&entry.class), handler, version, is_canary };
     let settlement = ran.settle(verdict, || job.tenure.queue.now());
     let (uid, class, attempt) = (&entry.uid, &entry.class, entry.attempts.saturating_add(1));
     match (&settlement.end, failure) {
+        (_, Some((kind, reason))) if is_canary => {
+            tracing::warn!(uid, class, version, %kind, reason, "job failed on the canary, and will run on the stable version");
+        }
+        (End::Cancel, _) => tracing::info!(uid, class, "job was cancelled"),
         (End::Release { delay, .. }, Some((kind, reason))) => {
             tracing::warn!(uid, class, attempt, %kind, reason, "job failed, and will be retried in {delay:.1?}");
         }

@@ -1,23 +1,38 @@
 //! One lease on one queue, as its running jobs see it: their services, and the way back to the feed.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::Worker;
+use super::catalog::Handler;
 use crate::job::{KeyChange, KeyChanged, Progress, Services, Settlement};
 use crate::store::queue::{Lease, Token};
 use crate::store::{Queue, Registry};
+
+/// Longer than a reserved job can wait to start. After that, admission catches it.
+const REMEMBER_CANCELS_FOR: Duration = Duration::from_secs(5);
+
+pub struct Settled {
+    pub token: Token,
+    pub settlement: Settlement,
+    pub frees_permit_of: Option<Arc<Handler>>,
+}
 
 pub struct Tenure {
     pub queue: Queue,
     lease: Lease,
     stores: Registry,
     /// What the feed has yet to collect.
-    pub outbox: Mutex<Vec<(Token, Settlement)>>,
+    pub outbox: Mutex<Vec<Settled>>,
     pub progress: Mutex<HashMap<String, Progress>>,
+    /// Jobs that were cancelled lately, and when that was heard.
+    cancels: watch::Sender<HashMap<String, Instant>>,
     /// Stops the running jobs: the lease is lost, or the grace is over.
     pub ended: CancellationToken,
 }
@@ -27,7 +42,39 @@ impl Tenure {
         let queue = queue.through(worker.stores.redis().clone());
         let (lease, stores, ended) =
             (lease.through(&queue), worker.stores.clone(), worker.shutdown.abort.child_token());
-        Self { queue, lease, stores, outbox: Mutex::default(), progress: Mutex::default(), ended }
+        Self {
+            queue,
+            lease,
+            stores,
+            outbox: Mutex::default(),
+            progress: Mutex::default(),
+            cancels: watch::Sender::default(),
+            ended,
+        }
+    }
+
+    pub fn note_cancels<'a>(&self, uids: impl Iterator<Item = &'a String>, now: Instant) {
+        self.cancels.send_if_modified(|cancels| {
+            cancels.retain(|_, heard_at| now - *heard_at < REMEMBER_CANCELS_FOR);
+            let known = cancels.len();
+            cancels.extend(uids.map(|uid| (uid.clone(), now)));
+            cancels.len() > known
+        });
+    }
+
+    /// For a job that was reserved with no mark on it: any earlier cancel was for another with its uid.
+    pub fn forget_cancel(&self, uid: &str) {
+        if self.is_cancelled(uid) {
+            self.cancels.send_modify(|cancels| _ = cancels.remove(uid));
+        }
+    }
+
+    pub fn is_cancelled(&self, uid: &str) -> bool {
+        self.cancels.borrow().contains_key(uid)
+    }
+
+    pub async fn cancellation(&self, uid: &str) {
+        let _ = self.cancels.subscribe().wait_for(|cancels| cancels.contains_key(uid)).await;
     }
 }
 

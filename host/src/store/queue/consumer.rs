@@ -30,6 +30,7 @@ pub struct Reservation {
     pub entry: Entry,
     /// How many workers have died while they had this entry.
     pub crashes: u32,
+    pub cancelled: bool,
     /// The index of the [`Pull`](super::Pull) that took it from a lane.
     pub pulled_by: Option<usize>,
 }
@@ -38,6 +39,7 @@ pub struct Reservation {
 pub struct Consumer {
     pub(super) lease: Lease,
     pub(super) sequence: u64,
+    pub(super) cancels_seen: u64,
     /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
@@ -51,7 +53,15 @@ impl Queue {
             self.clone().with_driver(self.driver).await?;
         }
         let (unanswered, unsent, progress, forward_to) = Default::default();
-        Ok(Consumer { lease: Lease::start(self, lease).await?, sequence: 0, unanswered, unsent, progress, forward_to })
+        Ok(Consumer {
+            lease: Lease::start(self, lease).await?,
+            sequence: 0,
+            cancels_seen: 0,
+            unanswered,
+            unsent,
+            progress,
+            forward_to,
+        })
     }
 
     /// Fails unless one script can move entries from this queue to the one under `target`.
@@ -107,9 +117,13 @@ impl Consumer {
         self.unanswered.is_some() || !self.unsent.is_empty()
     }
 
-    /// Promotes due entries and reserves up to `most`, oldest first. Unreadable ones become dead letters.
+    /// Promotes due entries and reserves up to `most`, oldest first. Unreadable ones become dead letters,
+    /// and cancelled ones are dropped.
     pub async fn reserve(&mut self, most: usize) -> Result<Vec<Reservation>> {
-        let reply = self.exchange(Wish::ready(most)).await?;
+        let mut reply = self.exchange(Wish::ready(most)).await?;
+        for dropped in reply.reservations.extract_if(.., |reservation| reservation.cancelled) {
+            self.settle(dropped.token, Settlement::cancelled(&dropped.entry, &Policy::default()));
+        }
         // If this fails, the next call sends them. The reservations must reach the caller either way.
         let _ = self.flush().await;
         Ok(reply.reservations)
@@ -140,7 +154,7 @@ impl Consumer {
     pub async fn flush(&mut self) -> Result<()> {
         while self.is_behind() {
             for unwanted in self.exchange(Wish::default()).await?.reservations {
-                self.settle(unwanted.token, Settlement::bare(&unwanted.entry, End::PutBack));
+                self.settle(unwanted.token, Settlement::bare(&unwanted.entry, End::PutBack { started: false }));
             }
         }
         Ok(())

@@ -88,7 +88,7 @@ impl Queue {
                 let file = Filing::new(&mut call, entry.refiled(0, &marks, self.now().as_second()), Due::Now);
                 let result = call.key(self.keys.result(&entry.uid));
                 orders.push(
-                    json!({ "id": buried.place.id, "cause": buried.letter.cause(), "file": file, "result": result }),
+                    json!({ "id": buried.place.id, "cause": buried.letter.cause(), "uid": entry.uid, "file": file, "result": result }),
                 );
             }
             retried += self.run::<usize>(&scripts::UNBURY, &call, json!({ "letters": orders })).await?;

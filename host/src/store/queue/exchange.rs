@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_with::skip_serializing_none;
 
 use super::push::{Filing, Filings, fitting};
 use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
-use crate::job::{Due, End, Gate, JobResult, NewJob, Settlement};
+use crate::job::{Due, End, Gate, JobResult, Limits, NewJob, RateLimit, Settlement};
 use crate::store::script::Call;
 
 /// The most that one exchange reserves.
@@ -44,6 +45,7 @@ impl Wish {
 pub struct Pull {
     pub gate: Gate,
     pub most: usize,
+    pub limits: Limits,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -73,10 +75,24 @@ pub struct Reply {
     pub gates: HashMap<Gate, GateState>,
     /// Changes whenever jobs start to wait at a gate.
     pub gates_opened: u64,
+    pub paused: bool,
+    /// The queue's own limit, and when it next allows a job.
+    pub rate: Option<RateLimit>,
+    pub ready_at: Option<i64>,
+    /// When the next schedule is due.
+    pub next_tick: Option<i64>,
     crashes: HashMap<u16, u32>,
+    /// `None` while no job at all is marked.
+    cancels: Option<HashMap<String, IgnoredAny>>,
+    cancels_seen: u64,
 }
 
 impl Reply {
+    /// The uids that have been cancelled since the last reply.
+    pub fn new_cancels(&self) -> impl Iterator<Item = &String> {
+        self.cancels.iter().flat_map(HashMap::keys)
+    }
+
     /// How long after this reply `time` comes.
     pub fn until(&self, time: i64) -> Duration {
         Duration::from_millis(u64::try_from(time - self.now).unwrap_or(0))
@@ -99,6 +115,7 @@ struct Request<'a> {
     ends: Vec<Ending<'a>>,
     progress: &'a [String],
     ended: usize,
+    cancels_seen: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     forward: Option<usize>,
     #[serde(flatten)]
@@ -116,6 +133,7 @@ struct Ending<'a> {
     unique: Option<&'a str>,
     batch: Option<&'a str>,
     result: Option<KeptResult>,
+    unstarted: Option<bool>,
     lane: Option<String>,
     uid: &'a str,
     letter: Option<usize>,
@@ -130,7 +148,7 @@ struct KeptResult {
 }
 
 impl Consumer {
-    /// Sends as many settlements as fit in one call, and reserves what `wish` asks for.
+    /// Sends as many settlements as fit in one call, and if that is all of them, reserves what `wish` asks for.
     ///
     /// After an error, call it again: nothing is lost or done twice. [`LeaseLost`] is final.
     pub async fn exchange(&mut self, mut wish: Wish) -> Result<Reply> {
@@ -141,6 +159,9 @@ impl Consumer {
             // Oldest first, which is the order that the script needs.
             self.unsent.sort_unstable_by_key(|(token, _)| *token);
             let count = fitting(self.unsent.iter().map(|(_, settlement)| load(settlement)));
+            if count < self.unsent.len() {
+                wish = Wish::default();
+            }
             let progress = self.progress.drain().flat_map(|(uid, report)| [uid, json!(report).to_string()]).collect();
             Exchange { settlements: self.unsent.drain(..count).collect(), progress, wish }
         });
@@ -148,11 +169,22 @@ impl Consumer {
         let mut call = queue.call();
         let owned = call.key(queue.keys.owned(run));
         let forward = self.forward_to.clone().map(|key| call.key(key));
+        let cancels_seen = self.cancels_seen;
         let ended = exchange.settlements.iter().filter(|(_, settlement)| settlement.end.is_last());
         let ended = call.blob(serde_json::to_vec(&ended.map(|(_, settlement)| &settlement.uid).collect::<Vec<_>>())?);
         let (Exchange { progress, wish, .. }, sequence) = (&*exchange, self.sequence);
-        let mut request =
-            Request { run, sequence, owned, acks: Vec::new(), ends: Vec::new(), progress, ended, forward, wish };
+        let mut request = Request {
+            run,
+            sequence,
+            owned,
+            acks: Vec::new(),
+            ends: Vec::new(),
+            progress,
+            ended,
+            cancels_seen,
+            forward,
+            wish,
+        };
         for (token, settlement) in &exchange.settlements {
             request.add(queue, &mut call, *token, settlement)?;
         }
@@ -162,8 +194,14 @@ impl Consumer {
         if queue.clock.is_none() {
             queue.redis.set_now(Timestamp::from_millisecond(reply.now)?);
         }
-        reply.wish = self.unanswered.take().map(|exchange| exchange.wish).unwrap_or_default();
+        reply.wish = exchange.wish.clone();
         reply.reservations = self.reservations(&reply, entries);
+        if reply.cancels.is_some() && !reply.reservations.is_empty() {
+            let uids: Vec<_> = reply.reservations.iter().map(|reservation| reservation.entry.uid.as_str()).collect();
+            let marks = self.lease.queue.cancelled(&uids).await?;
+            reply.reservations.iter_mut().zip(marks).for_each(|(reservation, marked)| reservation.cancelled = marked);
+        }
+        (self.unanswered, self.cancels_seen) = (None, reply.cancels_seen);
         Ok(reply)
     }
 
@@ -175,7 +213,7 @@ impl Consumer {
             let (token, pulled_by) = (Token { sequence: self.sequence, slot }, pulls.next());
             if let Some(entry) = self.read_entry(token, bytes) {
                 let crashes = reply.crashes.get(&slot).copied().unwrap_or(0);
-                reservations.push(Reservation { token, entry, crashes, pulled_by });
+                reservations.push(Reservation { token, entry, crashes, pulled_by, cancelled: false });
             }
         }
         reservations
@@ -185,7 +223,7 @@ impl Consumer {
 /// The work that a settlement gives Redis, counted in pushed jobs, and its bytes.
 fn load(settlement: &Settlement) -> (usize, usize) {
     let (mut work, mut bytes) = match &settlement.end {
-        End::Ack | End::PutBack | End::Forward => (1, 0),
+        End::Ack | End::PutBack { .. } | End::Forward | End::Cancel => (1, 0),
         End::Hold(_) => (2, 0),
         End::Release { entry, .. } => (2, entry.len()),
         End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
@@ -217,13 +255,18 @@ impl<'a> Request<'a> {
                 anyhow::ensure!(self.forward.is_some(), "there is no queue to forward to");
                 "forward"
             }
-            End::PutBack => "put_back",
+            End::Cancel => "cancel",
+            End::PutBack { started } => {
+                ending.unstarted = Some(!started);
+                "put_back"
+            }
             End::Release { entry, delay } => {
                 ending.filings.jobs.push(Filing::new(call, entry.clone(), Due::After(*delay)));
                 "release"
             }
             End::Hold(lane) => {
                 ending.lane = Some(format!("{}\0{}", lane.gate, lane.key));
+                ending.unstarted = Some(true);
                 "hold"
             }
             End::Discard(letter) => {

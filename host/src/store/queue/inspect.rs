@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::Key;
 use super::{Driver, Queue, scripts};
-use crate::job::{Batch, Entry, Gate, Lane, Malformed};
+use crate::job::{Batch, Entry, Gate, Lane, Malformed, RateLimit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
@@ -23,6 +23,9 @@ pub struct Counts {
     pub failed: u64,
     /// Those in `processing` that no jobcell worker owns.
     pub unowned: u64,
+    pub cancelled: u64,
+    pub paused: bool,
+    pub rate: Option<RateLimit>,
     pub driver: Driver,
 }
 

@@ -24,6 +24,9 @@ fixed_keys! {
     Gates "gates" "hash",
     Checkpoints "checkpoints" "hash",
     Progress "progress" "hash",
+    Cancelled "cancelled" "zset",
+    Schedules "schedules" "hash",
+    ScheduleTimes "schedule_times" "zset",
     Unique "unique" "hash",
     Batches "batches" "hash",
     BatchThens "batch_thens" "hash",
@@ -54,6 +57,11 @@ impl Keys {
 
     pub fn owned(&self, run: &str) -> String {
         format!("{}:owned:{run}", self.prefix)
+    }
+
+    /// A channel.
+    pub fn nudges(&self) -> String {
+        format!("{}:nudges", self.prefix)
     }
 
     pub fn result(&self, uid: &str) -> String {

@@ -9,7 +9,9 @@ mod keys;
 mod lease;
 mod notes;
 mod push;
+mod schedules;
 mod scripts;
+mod steer;
 
 use std::sync::Arc;
 
@@ -26,6 +28,7 @@ pub use exchange::{Exchange, GateState, Pull, Reply, Wish};
 pub use inspect::{Counts, PeekCursor, Place, Sighting};
 pub use lease::{Lease, LeaseLost};
 pub use push::Pushed;
+pub use schedules::Scheduled;
 
 use self::keys::{Key, Keys};
 use super::script::{Call, Script};

@@ -57,6 +57,8 @@ pub(super) struct Filings {
     pub(super) jobs: Vec<Filing>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     batches: Vec<BatchFiling>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    channel: Option<String>,
 }
 
 impl Filings {
@@ -142,6 +144,8 @@ impl Queue {
         batch.map_or(Ok(()), |batch| filings.add_batch(&mut call, batch, more, now))?;
         let uids = jobs.iter().map(|job| filings.add_job(self, &mut call, job, now));
         let mut pushed: Vec<_> = uids.map(|uid| Pushed { uid, duplicate: false }).collect();
+        let is_due_soon = |job: &NewJob| matches!(job.due, Due::After(delay) if delay < Duration::from_secs(1));
+        filings.channel = jobs.iter().any(is_due_soon).then(|| self.keys.nudges());
         for (index, uid) in self.run_durably::<Vec<(usize, String)>>(&scripts::PUSH, &call, filings).await? {
             pushed[index] = Pushed { uid, duplicate: true };
         }

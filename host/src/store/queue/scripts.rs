@@ -21,13 +21,15 @@ macro_rules! scripts {
 
 scripts! {
     PUSH: "filing" "batches" "push";
-    EXCHANGE: "filing" "batches" "lanes" "owned" "exchange";
+    EXCHANGE: "filing" "batches" "limits" "lanes" "owned" "settle" "exchange";
     CHOOSE_DRIVER: "choose_driver";
     RENEW: "renew";
-    RECOVER: "lanes" "owned" "recover";
+    RECOVER: "limits" "lanes" "owned" "recover";
     UNOWNED: "unowned";
     CHECKPOINT: "checkpoint";
-    PEEK: "lanes" "peek";
+    PEEK: "limits" "lanes" "peek";
+    STEER: "steer";
+    SCHEDULE: "filing" "batches" "schedule";
     COUNTS: "counts";
     DEAD_PAGE: "dead_page";
     UNBURY: "filing" "unbury";

@@ -1,5 +1,6 @@
 //! A namespace: the deployed handlers, their components, and the workers that serve them.
 
+mod canary;
 mod components;
 mod fleet;
 mod key_value;
@@ -13,8 +14,9 @@ use futures_util::Stream;
 use serde::Deserialize;
 use serde_json::json;
 
+pub use canary::Trial;
 pub use fleet::{Proposal, WorkerInfo};
-pub use record::{Record, Version};
+pub use record::{CanaryShare, Record, Version, Withdrawn};
 
 use super::script::{Call, Script};
 use super::{FORMAT, Redis};

@@ -28,6 +28,22 @@ pub struct Record {
     pub versions: Vec<Version>,
     /// Of handlers that list the same class, the one with the highest serves it. `--take-over` raises it.
     pub precedence: u64,
+    pub paused: bool,
+    pub canary: Option<CanaryShare>,
+    /// The last canary, if workers withdrew it and nothing has been deployed since.
+    pub withdrawn: Option<Withdrawn>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CanaryShare {
+    pub version: u32,
+    pub percent: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Withdrawn {
+    pub version: u32,
+    pub reason: String,
 }
 
 impl Record {
@@ -43,6 +59,25 @@ impl Record {
 
     pub fn current(&self) -> &Version {
         self.version(self.current).expect("the current version is kept")
+    }
+
+    pub fn canary_version(&self) -> Option<(&Version, u8)> {
+        self.canary.and_then(|canary| Some((self.version(canary.version)?, canary.percent)))
+    }
+
+    /// In words.
+    pub fn state(&self) -> String {
+        let running = if self.paused { "paused" } else { "active" };
+        match (&self.canary, &self.withdrawn) {
+            (Some(canary), _) => format!("{running}, with version {} as a {}% canary", canary.version, canary.percent),
+            (_, Some(gone)) => format!("{running}; canary version {} was withdrawn: {}", gone.version, gone.reason),
+            _ => running.to_owned(),
+        }
+    }
+
+    /// Makes a kept version the only one that runs.
+    pub fn switch_to(&mut self, number: u32) {
+        (self.current, self.canary, self.withdrawn) = (number, None, None);
     }
 
     /// Numbers `version`, keeps it, and drops the oldest one that neither runs nor would after a rollback.

@@ -19,7 +19,9 @@ end
 -- If another job has that key, nothing is filed, and that job's uid is returned.
 local function file(job)
   if job.unique and call('HSETNX', key.unique, job.unique, job.uid) == 0 then
-    return call('HGET', key.unique, job.unique)
+    local holder = call('HGET', key.unique, job.unique)
+    if not call('ZSCORE', key.cancelled, holder) then return holder end
+    call('HSET', key.unique, job.unique, job.uid)
   end
   file_at(ARGV[job.entry], job.at or now + (job.delay or 0))
 end

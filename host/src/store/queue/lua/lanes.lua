@@ -2,119 +2,161 @@
 --
 -- held   members `LANE\0PLACE ENTRY`, in lexical order
 -- turns  members `GATE\0TIME PLACE KEY`: when each lane is next worth a look
--- lanes  lane → { waiting, turn }
+-- lanes  lane → { waiting, turn }, with the state that limits.lua keeps
 -- gates  gate → how many jobs wait in its lanes
+--
+-- The lane with the key `\1` holds no jobs. It has the state of the limits on its whole gate.
 
 local PLACE_DIGITS, TIME_DIGITS = 16, 13
 -- Places count up from here for the back of a lane, and down for its front.
 local MIDDLE = 2 ^ 50
+-- A lane may take this share of a large pull in one turn, which spares looking at a lane for every job.
+local TURN_SHARE = 1 / 32
 
-local touched, gate_changes, new_members = {}, {}, {}
-local places_used = 0
+local open_lanes, changed_lanes, gate_changes, new_members, pulled_members = {}, {}, {}, {}, {}
+local places_before, places_used = tonumber(meta.places) or 0, 0
 
 local function next_place(sign)
   places_used = places_used + 1
-  return string.format('%016.0f', MIDDLE + sign * ((tonumber(meta.places) or 0) + places_used))
+  return string.format('%016d', MIDDLE + sign * (places_before + places_used))
 end
 
 local function open_lane(name)
-  local lane = touched[name]
+  local lane = open_lanes[name]
   if not lane then
-    local packed = call('HGET', key.lanes, name)
-    lane = packed and cmsgpack.unpack(packed) or { waiting = 0 }
-    touched[name] = lane
+    local packed, cut = call('HGET', key.lanes, name), string.find(name, '\0', 1, true)
+    local state = packed and cmsgpack.unpack(packed) or { waiting = 0, running = 0 }
+    lane = { name = name, gate = string.sub(name, 1, cut - 1), key = string.sub(name, cut + 1), state = state }
+    open_lanes[name] = lane
+  end
+  if not lane.changed then
+    lane.changed, lane.old_turn = true, lane.state.turn
+    changed_lanes[#changed_lanes + 1] = lane
   end
   return lane
 end
 
-local function split_lane(name)
-  local cut = string.find(name, '\0', 1, true)
-  return string.sub(name, 1, cut - 1), string.sub(name, cut + 1)
+local function whole_gate(gate)
+  return open_lane(gate .. '\0\1')
 end
 
-local function change_waiting(name, lane, change)
-  local gate = split_lane(name)
-  lane.waiting = lane.waiting + change
-  gate_changes[gate] = (gate_changes[gate] or 0) + change
+local function change_waiting(lane, change)
+  lane.state.waiting = lane.state.waiting + change
+  gate_changes[lane.gate] = (gate_changes[lane.gate] or 0) + change
 end
 
--- Sends a lane to the back of those due at `time`, or with no time, out of the rotation.
-local function set_turn(name, lane, time)
-  local gate, lane_key = split_lane(name)
-  if lane.turn then call('ZREM', key.turns, gate .. '\0' .. lane.turn .. lane_key) end
-  lane.turn = time and string.format('%013.0f', time) .. next_place(1)
-  if time then call('ZADD', key.turns, 0, gate .. '\0' .. lane.turn .. lane_key) end
+local function turn_time(turn)
+  return tonumber(string.sub(turn, 1, TIME_DIGITS))
+end
+
+-- Sends a lane to the back of those due at `time`. One with no jobs comes up only to be forgotten.
+local function set_turn(lane, time)
+  local state = lane.state
+  if state.waiting == 0 then time = recent_starts(state) > 0 and state.starts[#state.starts - 1] end
+  state.turn = time and string.format('%013d', time) .. next_place(1) or nil
+  gate_changes[lane.gate] = gate_changes[lane.gate] or 0
 end
 
 local function hold(name, entry, at_front)
   local lane = open_lane(name)
-  if lane.waiting == 0 then set_turn(name, lane, now) end
-  change_waiting(name, lane, 1)
+  change_waiting(lane, 1)
+  if lane.state.waiting == 1 then set_turn(lane, now) end
   new_members[#new_members + 1] = '0'
   new_members[#new_members + 1] = name .. '\0' .. next_place(at_front and -1 or 1) .. entry
 end
 
-local function write_holds()
-  call_with_all('ZADD', key.held, new_members)
-  new_members = {}
-end
-
-local function read_lane(name, offset, most)
-  return call('ZRANGEBYLEX', key.held, '[' .. name .. '\0', '(' .. name .. '\1', 'LIMIT', offset, most)
+-- Frees the permits of a job that came from a lane. One that never started gives `granted_at`.
+local function leave_lane(name, granted_at)
+  local lane = open_lane(name)
+  for _, state in ipairs({ lane.state, whole_gate(lane.gate).state }) do
+    state.running = math.max(state.running - 1, 0)
+    if granted_at then refund_start(state, granted_at) end
+  end
+  if lane.state.waiting > 0 and turn_time(lane.state.turn) > now then set_turn(lane, now) end
 end
 
 local function entry_of(name, member)
   return string.sub(member, #name + PLACE_DIGITS + 2)
 end
 
--- Moves up to `most` entries out of a gate's lanes, onto `entries`, noting the lane of each in `origins`.
-local function pull(gate, most, entries, origins)
-  local turns = call('ZRANGEBYLEX', key.turns, '[' .. gate .. '\0',
-    '(' .. gate .. '\0' .. string.format('%013.0f', now + 1), 'LIMIT', 0, most)
-  local pulled = 0
-  for index, turn in ipairs(turns) do
-    if byte_budget <= 0 then break end
-    local name = gate .. '\0' .. string.sub(turn, #gate + TIME_DIGITS + PLACE_DIGITS + 2)
-    local lane = open_lane(name)
-    local share = math.min(math.floor((most - pulled) / (#turns - index + 1)), lane.waiting)
-    local members = gather(share, function(offset, asked) return read_lane(name, offset, asked) end)
-    for _, member in ipairs(members) do
-      entries[#entries + 1] = entry_of(name, member)
-      origins[#entries] = name
-    end
-    if #members > 0 then
-      local last_place = string.sub(members[#members], 1, #name + PLACE_DIGITS + 1)
-      call('ZREMRANGEBYLEX', key.held, '[' .. name .. '\0', '(' .. last_place .. '\255')
-    end
-    pulled = pulled + #members
-    change_waiting(name, lane, -#members)
-    set_turn(name, lane, lane.waiting > 0 and now or nil)
-  end
-  return pulled
+local function due_turns(gate, until_time, most)
+  return call('ZRANGEBYLEX', key.turns, '[' .. gate .. '\0', '(' .. gate .. '\0' .. until_time, 'LIMIT', 0, most)
 end
 
--- When a gate is next worth pulling from, or nil if it has no lanes.
+local function note_pulled(state, limit, pulled)
+  state.running = state.running + pulled
+  note_starts(state, limit.rate, pulled)
+end
+
+-- Moves up to `most` entries out of a gate's lanes, onto `entries`, noting the lane of each in `origins`.
+-- Returns how many, and the time before which the gate's own limits allow no more. Call `write_lanes` first.
+local function pull(wish, most, entries, origins)
+  local gate, limits, pulled = whole_gate(wish.gate), wish.limits, 0
+  most = math.min(most, (allowance(gate.state, limits.in_all)))
+  local turns = due_turns(wish.gate, string.format('%013d', now + 1), most)
+  for index, turn in ipairs(turns) do
+    if byte_budget <= 0 or pulled == most then break end
+    local lane = open_lane(wish.gate .. '\0' .. string.sub(turn, #wish.gate + TIME_DIGITS + PLACE_DIGITS + 2))
+    local share = math.floor(math.max((most - pulled) / (#turns - index + 1), most * TURN_SHARE, 1))
+    share = math.min(share, most - pulled, lane.state.waiting, (allowance(lane.state, limits.per_key)))
+    local members = gather(share, function(offset, asked)
+      return call('ZRANGEBYLEX', key.held, '[' .. lane.name .. '\0', '(' .. lane.name .. '\1', 'LIMIT', offset, asked)
+    end)
+    for _, member in ipairs(members) do
+      pulled_members[#pulled_members + 1] = member
+      entries[#entries + 1] = entry_of(lane.name, member)
+      origins[#entries] = lane.name
+    end
+    pulled = pulled + #members
+    -- A count with no jobs behind it, as after someone deletes `held`, must not keep the lane due for ever.
+    change_waiting(lane, share > 0 and #members == 0 and -lane.state.waiting or -#members)
+    note_pulled(lane.state, limits.per_key, #members)
+    set_turn(lane, select(2, allowance(lane.state, limits.per_key)))
+  end
+  note_pulled(gate.state, limits.in_all, pulled)
+  set_turn(gate)
+  return pulled, select(2, allowance(gate.state, limits.in_all))
+end
+
+-- When a gate is next worth pulling from, or nil if none of its lanes has a turn.
 local function next_turn(gate)
-  local first = call('ZRANGEBYLEX', key.turns, '[' .. gate .. '\0', '(' .. gate .. '\1', 'LIMIT', 0, 1)[1]
-  return first and tonumber(string.sub(first, #gate + 2, #gate + 1 + TIME_DIGITS))
+  local first = due_turns(gate, '\255', 1)[1]
+  return first and turn_time(string.sub(first, #gate + 2))
+end
+
+local function write_lanes()
+  local old_turns, new_turns, kept, gone = {}, {}, {}, {}
+  for _, lane in ipairs(changed_lanes) do
+    local state = lane.state
+    if state.turn ~= lane.old_turn then
+      old_turns[#old_turns + 1] = lane.old_turn and lane.gate .. '\0' .. lane.old_turn .. lane.key
+      if state.turn then new_turns[#new_turns + 1], new_turns[#new_turns + 2] = '0', lane.gate .. '\0' .. state.turn .. lane.key end
+    end
+    if state.turn or state.running > 0 then
+      kept[#kept + 1], kept[#kept + 2] = lane.name, cmsgpack.pack(state)
+    else
+      gone[#gone + 1] = lane.name
+    end
+    lane.changed = false
+  end
+  call_with_all('ZADD', key.held, new_members)
+  call_with_all('ZREM', key.held, pulled_members)
+  call_with_all('ZADD', key.turns, new_turns)
+  call_with_all('ZREM', key.turns, old_turns)
+  call_with_all('HSET', key.lanes, kept)
+  call_with_all('HDEL', key.lanes, gone)
+  changed_lanes, new_members, pulled_members = {}, {}, {}
 end
 
 local function finish_lanes()
-  write_holds()
-  for name, lane in pairs(touched) do
-    if lane.turn then
-      call('HSET', key.lanes, name, cmsgpack.pack(lane))
-    else
-      call('HDEL', key.lanes, name)
-    end
-  end
+  write_lanes()
   local held_change = 0
   for gate, change in pairs(gate_changes) do
     held_change = held_change + change
-    local waiting = call('HINCRBY', key.gates, gate, change)
+    local waiting = call('HINCRBY', key.gates, gate, whole(change))
     if not next_turn(gate) then
       call('HDEL', key.gates, gate)
-    elseif waiting == change then
+    elseif waiting == change and change > 0 then
       -- Tells workers that there is a gate that they may not know of.
       count('gates_opened', 1)
     end

@@ -1,6 +1,6 @@
 -- What one run of a worker has reserved. `owned` is that run's hash:
 --
--- SEQUENCE  the batch that the exchange with this number reserved: { entries, origins, ids }
+-- SEQUENCE  the batch that the exchange with this number reserved: { at, entries, origins, ids }
 --           A settled slot holds false. `origins` has the lane of each entry that came from one,
 --           and `ids` the id of each that came from a stream.
 -- sequence  the number of the last exchange
@@ -20,14 +20,16 @@ local function open_batch(sequence)
 end
 
 -- Ends the reservation of one slot. Returns its entry and lane, or nothing if it has already ended.
-local function end_reservation(sequence, slot)
+local function end_reservation(sequence, slot, unstarted)
   local batch = open_batch(sequence)
   local entry = batch and batch.entries[slot]
   if not entry then return end
   batch.entries[slot] = false
   removed[#removed + 1] = entry
   removed_ids[#removed_ids + 1] = batch.ids[slot]
-  return entry, batch.origins[slot]
+  local origin = batch.origins[slot]
+  if origin then leave_lane(origin, unstarted and batch.at) end
+  return entry, origin
 end
 
 -- The field to add so that an entry has a uid, if it needs one. A second `uid` would make it malformed, so
@@ -66,7 +68,7 @@ local function finish_reservations()
     if origin then hold(origin, entry, true) else to_ready[#to_ready + 1] = entry end
   end
   driver.put_back(reversed(to_ready))
-  write_holds()
+  write_lanes()
   driver.remove(removed, removed_ids)
   count('owned', -#removed)
   for sequence, batch in pairs(batches) do

@@ -1,6 +1,6 @@
 -- Removes dead letters, and may file their jobs again.
 --
--- letters  [{ id, cause, file, result }, …]; `result` is the key of a kept result, which a retry outdates
+-- letters  [{ id, uid, cause, file, result }, …]; `result` is the key of a kept result, which a retry outdates
 --
 -- Returns how many were still there.
 
@@ -11,6 +11,7 @@ for _, letter in ipairs(request.letters) do
     found = found + 1
     if letter.file then
       file(letter.file)
+      call('ZREM', key.cancelled, letter.uid)
       call('DEL', KEYS[letter.result])
     end
     call('HDEL', key.dead_entries, letter.id)

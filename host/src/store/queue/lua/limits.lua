@@ -1,0 +1,61 @@
+-- Rate and concurrency limits, on a state { running, starts, window }.
+--
+-- `starts` lists, oldest first, when each group of recent starts leaves the window, and how many it has.
+
+-- A start that is granted now may happen up to a fiftieth of the window later, so it counts for that much longer.
+-- Rounding up to a hundredth keeps the list short, and together they cost at most 3% of the rate.
+local function free_at(granted_at, window)
+  local grain = math.ceil(window / 100)
+  return math.ceil((granted_at + window * 1.02) / grain) * grain
+end
+
+-- Drops the starts that have left the window, and counts the rest.
+local function recent_starts(state)
+  local kept, total = {}, 0
+  for i = 1, state.starts and #state.starts or 0, 2 do
+    if state.starts[i] > now and state.starts[i + 1] > 0 then
+      kept[#kept + 1], kept[#kept + 2] = state.starts[i], state.starts[i + 1]
+      total = total + state.starts[i + 1]
+    end
+  end
+  state.starts = total > 0 and kept or nil
+  return total
+end
+
+-- How many jobs may start now, and when to look again if that is none.
+local function allowance(state, limit)
+  local most, look_at = math.huge, now
+  if limit.concurrent then
+    most = limit.concurrent - state.running
+    -- The end of a job brings this forward.
+    if most <= 0 then look_at = now + 1000 end
+  end
+  if limit.rate then
+    local left = limit.rate.starts - recent_starts(state)
+    most = math.min(most, left)
+    -- A later deploy may raise the limit.
+    if left <= 0 then look_at = math.max(look_at, math.min(state.starts[1], now + 10000)) end
+  end
+  return math.max(most, 0), look_at
+end
+
+local function note_starts(state, rate, started)
+  if not rate or started == 0 then return end
+  local starts, time = state.starts or {}, free_at(now, rate.window)
+  if starts[#starts - 1] == time then
+    starts[#starts] = starts[#starts] + started
+  else
+    starts[#starts + 1], starts[#starts + 2] = time, started
+  end
+  state.starts, state.window = starts, rate.window
+end
+
+-- Takes back a start that did not happen.
+local function refund_start(state, granted_at)
+  for i = 1, state.starts and #state.starts or 0, 2 do
+    if state.starts[i] == free_at(granted_at, state.window) and state.starts[i + 1] > 0 then
+      state.starts[i + 1] = state.starts[i + 1] - 1
+      return
+    end
+  end
+end
