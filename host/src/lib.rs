@@ -9,6 +9,7 @@
 //! | `worker` | the loops that join the two |
 //! | `ops` | what an operator asks for |
 //! | `project` | a handler's source folder |
+//! | `web` | the dashboard, metrics and health checks |
 //! | `cli` | the `jobcell` command |
 //!
 //! With `default-features = false` only the first three are built, which is all that a producer needs:
@@ -36,6 +37,10 @@ pub mod ops;
 pub mod project;
 #[cfg(feature = "runner")]
 pub mod sandbox;
+#[cfg(feature = "runner")]
+mod throttle;
+#[cfg(feature = "runner")]
+pub mod web;
 #[cfg(feature = "runner")]
 pub mod worker;
 

@@ -1,3 +1,4 @@
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,9 +10,10 @@ use crate::ops::deploy::{Options, deploy};
 use crate::project::{DevServer, Saves, Source};
 use crate::store::Registry;
 use crate::text::Lines;
-use crate::worker::{self, Shutdown};
+use crate::web::{self, Access, Dashboard};
+use crate::worker::{self, Monitor, Shutdown};
 
-/// Start a private Redis and a worker, and redeploy the handler on every save
+/// Start a private Redis, a worker and the dashboard, and redeploy the handler on every save
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  jobcell dev    # and in the same folder: jobcell push greet '{\"name\":\"Ada\"}' --wait"
@@ -23,6 +25,9 @@ pub struct Args {
     /// Grant a host that the handler asks for; repeatable
     #[arg(long = "allow-host", value_name = "HOST[:PORT]")]
     allow_hosts: Vec<HostPattern>,
+    /// Where the dashboard listens [default: 127.0.0.1:7380, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = web::parse_address)]
+    listen: Option<SocketAddr>,
 }
 
 impl Args {
@@ -44,9 +49,17 @@ impl Args {
         if !options.grants_file.exists() {
             options.grants_file = self.dir.join(OperatorFile::FILE_NAME);
         }
-        let registry = context.registry().await?;
+        let (registry, queues) = (context.registry().await?, context.queues().await?);
+        let usual = web::parse_address(Dashboard::DEFAULT_ADDRESS)?;
+        let listener = match web::bind(self.listen.unwrap_or(usual)).await {
+            // Another project's `dev` may have the usual port.
+            Err(_) if self.listen.is_none() => web::bind((usual.ip(), 0).into()).await?,
+            bound => bound?,
+        };
+        let access = Access::from_environment(listener.local_addr()?, Vec::new())?;
         tokio::select! {
-            ended = worker::run(registry.clone(), context.queues().await?, options, shutdown) => ended,
+            ended = Dashboard::new(registry.clone(), queues.clone()).serve(listener, access) => ended,
+            ended = worker::run(registry.clone(), queues, options, shutdown, Monitor::default()) => ended,
             ended = redeploy_on_save(&registry, &self.dir) => ended,
         }
     }

@@ -103,26 +103,10 @@ async fn list(context: &Context, filter: &Filter, limit: Option<usize>) -> Resul
     Ok(())
 }
 
-fn show(Opened { letter, entry, .. }: &Opened) -> Result<()> {
-    let handler =
-        letter.handler.as_ref().zip(letter.version).map(|(name, version)| format!("{name} version {version}"));
-    let fields = [
-        ("uid", Some(letter.uid.clone())),
-        ("class", letter.job_class.clone()),
-        ("kind", Some(letter.kind.to_string())),
-        ("attempts", Some(letter.attempts.to_string())),
-        ("handler", handler),
-        ("failed", Some(format!("{:.0}", letter.failed_at))),
-    ];
-    output::fields(fields)?;
-    let job = match entry {
-        Ok(entry) => ("params", entry.params().to_owned()),
-        Err(raw) => ("raw entry", raw.escape_ascii().to_string()),
-    };
-    let sections =
-        [("message", &letter.message), (job.0, &job.1), ("backtrace", &letter.backtrace), ("output", &letter.output)];
-    for (title, text) in sections.into_iter().filter(|(_, text)| !text.is_empty()) {
-        say(format_args!("\n{title}:\n  {}", Lines(&text.trim_end().replace('\n', "\n  "))))?;
+fn show(opened: &Opened) -> Result<()> {
+    output::fields(opened.facts())?;
+    for (title, text) in opened.sections() {
+        say(format_args!("\n{title}:\n  {}", Lines(&text.trim_matches('\n').replace('\n', "\n  "))))?;
     }
     Ok(())
 }

@@ -100,7 +100,7 @@ async fn show(context: &Context, registry: &Registry, name: &str) -> Result<()> 
     let mut whole = summary(name, record);
     whole["manifest"] = json!(record.current().manifest);
     whole["versions"] = json!(record.versions);
-    let trial = handlers::trial(registry, name, record).await?;
+    let trial = handlers::trial(registry, record).await?;
     whole["trial"] = json!(trial);
     context.report(&whole, || {
         say(Lines(&toml::to_string(&record.current().manifest)?))?;

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::config::Period;
-use crate::job::{Due, MAX_ENTRY_BYTES, NewJob};
+use crate::job::{Due, MAX_ENTRY_BYTES, NewJob, Trace};
 
 /// A line is an entry, which may say when it is due in friendlier ways.
 #[derive(Deserialize)]
@@ -23,6 +23,7 @@ struct Line<'a> {
     params: Option<&'a RawValue>,
     uid: Option<String>,
     unique: Option<String>,
+    traceparent: Option<Trace>,
     delay: Option<Period>,
     at: Option<Timestamp>,
     available_at: Option<i64>,
@@ -73,5 +74,5 @@ fn parse(line: &[u8], due: Due) -> Result<Option<NewJob>> {
     if let Some(key) = &line.unique {
         job = job.unique(key)?;
     }
-    Ok(Some(job))
+    Ok(Some(job.trace(line.traceparent)))
 }

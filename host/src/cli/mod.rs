@@ -3,9 +3,11 @@
 mod batches;
 mod build;
 mod context;
+mod dashboard;
 mod deploy;
 mod dev;
 mod doctor;
+mod events;
 mod failed;
 mod handlers;
 mod job_file;
@@ -57,6 +59,8 @@ enum Command {
     Push(push::Args),
     Work(work::Args),
     Status(status::Args),
+    Dashboard(dashboard::Args),
+    Events(events::Args),
     Jobs(jobs::Args),
     Failed(failed::Args),
     Batches(batches::Args),
@@ -120,6 +124,8 @@ async fn dispatch(command: Command, context: &Context) -> Result<()> {
         Command::Push(args) => args.run(context).await,
         Command::Work(args) => args.run(context).await,
         Command::Status(args) => args.run(context).await,
+        Command::Dashboard(args) => args.run(context).await,
+        Command::Events(args) => args.run(context).await,
         Command::Jobs(args) => args.run(context).await,
         Command::Failed(args) => args.run(context).await,
         Command::Batches(args) => args.run(context).await,

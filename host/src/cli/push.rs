@@ -8,7 +8,7 @@ use serde_json::json;
 use super::output::{self, bar, note, say};
 use super::{Context, job_file, wrong_call};
 use crate::config::Period;
-use crate::job::{Due, JobResult, NewBatch, NewJob};
+use crate::job::{Due, JobResult, NewBatch, NewJob, Trace};
 use crate::ops::status::obstacle;
 use crate::store::Queue;
 use crate::store::queue::Durability;
@@ -47,6 +47,9 @@ pub struct Args {
     /// The params of that job, as JSON
     #[arg(long, value_name = "PARAMS", requires = "then")]
     then_params: Option<String>,
+    /// A W3C traceparent, which follows the job into its logs, requests and follow-ups
+    #[arg(long, conflicts_with = "file")]
+    traceparent: Option<Trace>,
     /// Wait for the job to end, and print its result
     #[arg(long)]
     wait: bool,
@@ -104,7 +107,7 @@ impl Args {
             return self.push_file(context, file, due).await;
         }
         let class = self.class.as_deref().unwrap_or_default();
-        let mut job = new_job(class, self.params.as_deref())?.due(due);
+        let mut job = new_job(class, self.params.as_deref())?.due(due).trace(self.traceparent.clone());
         if let Some(key) = &self.unique {
             job = job.unique(key).map_err(wrong_call)?;
         }

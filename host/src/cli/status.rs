@@ -1,10 +1,12 @@
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::Context;
 use super::output::{say, table};
 use crate::config::Rate;
 use crate::ops::status::{Status, status};
-use crate::text::{OneLine, ago, plural};
+use crate::text::{OneLine, ago, plural, roughly};
 
 /// Show a queue's counts and its workers
 #[derive(clap::Args)]
@@ -31,6 +33,9 @@ fn print(status: &Status, now: jiff::Timestamp) -> Result<()> {
         ["QUEUE", "READY", "PROCESSING", "DELAYED", "HELD", "DEAD", "DONE"],
         [[status.queue.clone(), ready, processing, delayed, held, dead, done]],
     )?;
+    if let Some(seconds) = status.oldest_seconds.filter(|seconds| *seconds > 1) {
+        say(format_args!("the next ready job has waited {}", roughly(Duration::from_secs(seconds))))?;
+    }
     if counts.paused {
         say("the queue is paused; see `jobcell resume`")?;
     }

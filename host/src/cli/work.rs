@@ -1,10 +1,12 @@
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::{Context, signals, wrong_call};
 use crate::config::{HostPattern, Period, Size};
-use crate::worker::{self, Options};
+use crate::web;
+use crate::worker::{self, Monitor, Options};
 
 const MAX_CONCURRENCY: usize = 15_000;
 
@@ -32,6 +34,9 @@ pub struct Args {
     /// Move jobs that have no handler, untouched, to this queue
     #[arg(long, env = "JOBCELL_FORWARD_UNKNOWN", value_name = "PREFIX")]
     forward_unknown: Option<String>,
+    /// Serve /metrics, /healthz and /readyz here
+    #[arg(long, env = "JOBCELL_LISTEN", value_name = "ADDR", value_parser = web::parse_address)]
+    listen: Option<SocketAddr>,
     /// Exit after this many attempts
     #[arg(long, value_name = "N")]
     max_jobs: Option<u64>,
@@ -42,12 +47,19 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let (options, shutdown) = (self.options(context)?, signals::shutdown()?);
+        let (listen, options, shutdown) = (self.listen, self.options(context)?, signals::shutdown()?);
         let (registry, queues) = (context.registry().await?, context.queues().await?);
         if let Some(target) = &options.forward_unknown {
             queues.iter().try_for_each(|queue| queue.check_forwarding(target))?;
         }
-        worker::run(registry, queues, options, shutdown).await
+        let Some(address) = listen else {
+            return worker::run(registry, queues, options, shutdown, Monitor::default()).await;
+        };
+        let (listener, monitor) = (web::bind(address).await?, Monitor::with_metrics());
+        tokio::select! {
+            ended = web::serve_telemetry(listener, monitor.clone(), queues.clone()) => ended,
+            ended = worker::run(registry, queues, options, shutdown, monitor) => ended,
+        }
     }
 
     pub fn options(self, context: &Context) -> Result<Options> {

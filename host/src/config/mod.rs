@@ -16,5 +16,5 @@ pub use manifest::{ClassPolicy, Isolation, Manifest, check_handler_name};
 pub use network::{HostPattern, NetworkRules, Refusal};
 pub use schedule::{Missed, Schedule, Timing};
 pub use secrets::{Mask, SecretSource};
-pub use terms::{Quotas, Terms};
+pub use terms::{Granted, Quotas, Terms};
 pub use units::{Period, Rate, Size};

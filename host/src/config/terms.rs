@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
-use super::{ClassPolicy, Folder, Grant, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Size};
+use super::{
+    ClassPolicy, Folder, Grant, HostPattern, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Size,
+};
 use crate::job::{Limits, Pattern, Policy, Routes};
 
 const DEFAULT_MAX_TIMEOUT: Duration = Duration::from_hours(24);
@@ -23,6 +26,7 @@ pub struct Terms {
     pub folders: Vec<Folder>,
     /// Secrets included.
     pub settings: BTreeMap<String, String>,
+    secret_names: Vec<String>,
     pub mask: Mask,
     pub quotas: Quotas,
     shared: Policy,
@@ -40,6 +44,20 @@ pub struct Quotas {
     pub key_value: u64,
 }
 
+/// What an operator may be shown of the terms. It has the names of secrets, and none of their values.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Granted {
+    pub timeout: Period,
+    pub cpu: Option<Period>,
+    pub memory: Size,
+    pub max_attempts: u32,
+    pub hosts: Vec<HostPattern>,
+    pub push_classes: Vec<Pattern>,
+    pub folders: Vec<String>,
+    pub secrets: Vec<String>,
+    pub key_value: Size,
+}
+
 impl Terms {
     /// A refusal gives the line that would allow what `manifest` asks for.
     pub fn new(manifest: &Manifest, file: &OperatorFile) -> Result<Self> {
@@ -55,6 +73,7 @@ impl Terms {
             push_classes: grants.push_classes(manifest)?,
             network: grants.network(manifest)?,
             folders: grants.folders()?,
+            secret_names: secrets.keys().cloned().collect(),
             mask: Mask::new(secrets.values()),
             settings: manifest
                 .settings
@@ -82,6 +101,21 @@ impl Terms {
 
     pub fn policy(&self, class: &str) -> &Policy {
         self.by_class.get(class).unwrap_or(&self.shared)
+    }
+
+    pub fn granted(&self) -> Granted {
+        let folder = |folder: &Folder| format!("{}{}", folder.at, if folder.writable { " (writable)" } else { "" });
+        Granted {
+            timeout: Period(self.shared.timeout),
+            cpu: self.shared.cpu.map(Period),
+            memory: Size(self.shared.memory),
+            max_attempts: self.shared.max_attempts,
+            hosts: self.network.asked.clone(),
+            push_classes: self.push_classes.clone(),
+            folders: self.folders.iter().map(folder).collect(),
+            secrets: self.secret_names.clone(),
+            key_value: Size(self.quotas.key_value),
+        }
     }
 
     pub fn largest_memory(&self) -> u64 {

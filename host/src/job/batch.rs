@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{NewJob, random_uid};
+use super::{NewJob, Trace, random_uid};
 
 #[derive(Clone, Debug)]
 pub struct NewBatch {
@@ -72,6 +72,12 @@ pub struct FollowUps {
 impl FollowUps {
     pub fn is_empty(&self) -> bool {
         self.jobs.is_empty() && self.batches.is_empty()
+    }
+
+    pub(super) fn trace(&mut self, trace: &Trace) {
+        for job in self.jobs.iter_mut().chain(self.batches.iter_mut().flat_map(|batch| &mut batch.then)) {
+            job.trace = Some(trace.clone());
+        }
     }
 
     /// Every job, those that wait for a batch included.

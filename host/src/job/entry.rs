@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{check_class, normal_class};
+use super::{Trace, check_class, normal_class};
 
 pub const MAX_ENTRY_BYTES: usize = 8 << 20;
 const MAX_UID_BYTES: usize = 128;
@@ -53,6 +53,9 @@ pub struct Entry {
     /// How many attempts are already spent.
     pub attempts: u32,
     pub marks: Marks,
+    /// These are for telemetry, so one that cannot be read is only left out.
+    pub available_at: Option<i64>,
+    pub trace: Option<Trace>,
     text: String,
     params: Option<std::ops::Range<usize>>,
 }
@@ -76,6 +79,10 @@ struct Fields<'a> {
     params: Option<&'a RawValue>,
     attempts: Option<u32>,
     jobcell: Option<Marks>,
+    #[serde(borrow)]
+    available_at: Option<&'a RawValue>,
+    #[serde(borrow)]
+    traceparent: Option<&'a RawValue>,
 }
 
 impl Entry {
@@ -111,6 +118,8 @@ impl Entry {
             uid: uid.unwrap_or_else(spare_uid),
             class: normal_class(&fields.job_class).to_owned(),
             attempts: fields.attempts.unwrap_or(0),
+            available_at: fields.available_at.and_then(|time| time.get().parse().ok()),
+            trace: fields.traceparent.and_then(|trace| serde_json::from_str(trace.get()).ok()),
             marks: fields.jobcell.unwrap_or_default(),
             params: params.map(|params| {
                 let start = params.as_ptr().addr() - text.as_ptr().addr();

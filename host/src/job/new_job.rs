@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::entry::{check_params, check_uid, is_default, too_large};
-use super::{MAX_ENTRY_BYTES, Marks, check_class};
+use super::{MAX_ENTRY_BYTES, Marks, Trace, check_class};
 
 const MAX_UNIQUE_BYTES: usize = 400;
 
@@ -30,6 +30,7 @@ pub struct NewJob {
     pub(crate) uid: Option<String>,
     pub(crate) due: Due,
     pub(crate) marks: Marks,
+    pub(crate) trace: Option<Trace>,
 }
 
 impl NewJob {
@@ -51,7 +52,7 @@ impl NewJob {
         if params.get() == "null" {
             params = to_raw_value(&[(); 0])?;
         }
-        Ok(Self { class: class.to_owned(), params, uid: None, due: Due::Now, marks: Marks::default() })
+        Ok(Self { class: class.to_owned(), params, uid: None, due: Due::Now, marks: Marks::default(), trace: None })
     }
 
     pub fn due(mut self, due: Due) -> Self {
@@ -71,6 +72,10 @@ impl NewJob {
         ensure!((1..=MAX_UNIQUE_BYTES).contains(&key.len()), "a unique key must be 1 to {MAX_UNIQUE_BYTES} bytes");
         self.marks.unique = Some(key.to_owned());
         Ok(self)
+    }
+
+    pub fn trace(self, trace: Option<Trace>) -> Self {
+        Self { trace, ..self }
     }
 
     pub fn class(&self) -> &str {
@@ -103,6 +108,8 @@ impl NewJob {
             available_at: i64,
             #[serde(skip_serializing_if = "Option::is_none")]
             jobcell: Option<&'a Marks>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            traceparent: Option<&'a Trace>,
         }
         let due = match self.due {
             Due::Now => now,
@@ -116,6 +123,7 @@ impl NewJob {
             attempts: 0,
             available_at: due.as_second(),
             jobcell: (!is_default(&self.marks)).then_some(&self.marks),
+            traceparent: self.trace.as_ref(),
         };
         let mut entry = Vec::with_capacity(self.size() + 32);
         serde_json::to_writer(&mut entry, &fields).expect("plain fields serialise");

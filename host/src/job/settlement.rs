@@ -117,7 +117,8 @@ impl Settlement {
         Self::bare(entry, End::Release { entry: entry.refiled(attempts, marks, due.as_second()), delay })
     }
 
-    fn last(entry: &Entry, policy: &Policy, end: End, result: JobResult, follow_ups: FollowUps) -> Self {
+    fn last(entry: &Entry, policy: &Policy, end: End, result: JobResult, mut follow_ups: FollowUps) -> Self {
+        entry.trace.iter().for_each(|trace| follow_ups.trace(trace));
         let asked = Duration::from_secs(entry.marks.keep_result).min(policy.max_keep_results);
         let keep = asked.max(policy.keep_results.unwrap_or_default());
         let Marks { unique, batch, .. } = entry.marks.clone();

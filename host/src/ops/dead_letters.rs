@@ -1,7 +1,7 @@
 //! Finding dead letters, and retrying or forgetting those found.
 
 use anyhow::{Context, Result};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Period;
 use crate::job::{DeadLetter, Entry, Kind, Pattern};
@@ -92,7 +92,7 @@ impl<'a> Search<'a> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Remedy {
     Retry,
     Forget,
@@ -147,6 +147,36 @@ pub struct Opened {
     pub letter: DeadLetter,
     /// Or the raw bytes, if they cannot be read.
     pub entry: Result<Entry, Vec<u8>>,
+}
+
+impl Opened {
+    /// What fits on a line, by name.
+    pub fn facts(&self) -> [(&'static str, Option<String>); 6] {
+        let letter = &self.letter;
+        [
+            ("uid", Some(letter.uid.clone())),
+            ("class", letter.job_class.clone()),
+            ("kind", Some(letter.kind.to_string())),
+            ("attempts", Some(letter.attempts.to_string())),
+            (
+                "handler",
+                letter.handler.as_ref().zip(letter.version).map(|(name, version)| format!("{name} version {version}")),
+            ),
+            ("failed", Some(format!("{:.0}", letter.failed_at))),
+        ]
+    }
+
+    /// The longer texts that it has, by title.
+    pub fn sections(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let job = match &self.entry {
+            Ok(entry) => ("Params", entry.params().to_owned()),
+            Err(raw) => ("Raw entry", raw.escape_ascii().to_string()),
+        };
+        let DeadLetter { message, backtrace, output, .. } = self.letter.clone();
+        [("Message", message), job, ("Backtrace", backtrace), ("Output", output)]
+            .into_iter()
+            .filter(|(_, text)| !text.is_empty())
+    }
 }
 
 /// Opens one of [`Queue::dead_groups`].

@@ -57,9 +57,9 @@ pub async fn promote(registry: &Registry, name: &str) -> Result<Switched> {
 }
 
 /// How a handler's canary is doing, if it has one.
-pub async fn trial(registry: &Registry, name: &str, record: &Record) -> Result<Option<Trial>> {
+pub async fn trial(registry: &Registry, record: &Record) -> Result<Option<Trial>> {
     let Some((version, _)) = record.canary_version() else { return Ok(None) };
-    registry.add_to_trial(name, version, Trial::default()).await.map(Some)
+    registry.trial(version).await.map(Some)
 }
 
 /// A paused handler's jobs are held, and those that are running finish.

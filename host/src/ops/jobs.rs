@@ -85,6 +85,23 @@ pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
     }
 }
 
+/// Makes a delayed job ready now. It is looked for around `seen_at`, since earlier ones may have come and gone.
+pub async fn hasten(queue: &Queue, uid: &str, seen_at: PeekCursor) -> Result<()> {
+    const AROUND: u64 = 5000;
+    let mut cursor = PeekCursor { skip: seen_at.skip.saturating_sub(AROUND), after: None };
+    while cursor.skip < seen_at.skip.saturating_add(AROUND)
+        && let page @ [_, ..] = &*queue.peek(Place::Delayed, &mut cursor, 1000).await?
+    {
+        let found = page.iter().flat_map(|sighting| &sighting.entry).find(|entry| entry.uid == uid);
+        if let Some(entry) = found
+            && queue.hasten(entry).await?
+        {
+            return Ok(());
+        }
+    }
+    bail!("job {uid} is no longer where the page showed it")
+}
+
 pub async fn cancel(queue: &Queue, uid: &str) -> Result<()> {
     match ended(queue, uid).await? {
         Some(job) if job.state != "cancelled" => bail!("job {uid} has already ended, and is {}", job.state),

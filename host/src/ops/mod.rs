@@ -3,6 +3,7 @@
 pub mod dead_letters;
 pub mod deploy;
 pub mod doctor;
+pub mod events;
 pub mod handlers;
 pub mod jobs;
 pub mod status;

@@ -15,6 +15,8 @@ pub struct Status {
     pub queue: String,
     #[serde(flatten)]
     pub counts: Counts,
+    /// How long the next ready job has been due.
+    pub oldest_seconds: Option<u64>,
     /// The largest groups of held jobs.
     pub held_for: Vec<Held>,
     pub workers: Vec<WorkerInfo>,
@@ -31,6 +33,7 @@ pub struct Held {
 
 pub async fn status(registry: &Registry, queue: &Queue) -> Result<Status> {
     let (counts, workers) = (queue.counts().await?, workers_of(registry, queue).await?);
+    let oldest_seconds = queue.oldest_wait().await?.map(|wait| wait.as_secs());
     let mut gates = queue.gates().await?;
     gates.retain(|(_, jobs)| *jobs > 0);
     gates.sort_by_key(|(_, jobs)| std::cmp::Reverse(*jobs));
@@ -45,7 +48,7 @@ pub async fn status(registry: &Registry, queue: &Queue) -> Result<Status> {
         Held { reason: stopped.or(limited).unwrap_or_else(|| gate.reason()), gate, jobs, needs_a_person }
     };
     let held_for = gates.into_iter().map(held).collect();
-    Ok(Status { queue: queue.prefix().to_owned(), counts, held_for, workers })
+    Ok(Status { queue: queue.prefix().to_owned(), counts, oldest_seconds, held_for, workers })
 }
 
 /// Why a job of this class would not start, if there is a reason.

@@ -130,11 +130,14 @@ pub struct Http(pub Arc<Shared>);
 impl WasiHttpHooks for Http {
     fn send_request(
         &mut self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: Option<RequestOptions>,
         _sent: Pending<()>,
     ) -> Pending<(Response<WasiBody>, Pending<()>)> {
         let shared = self.0.clone();
+        if let Some(trace) = shared.journal.trace().and_then(|trace| trace.as_str().try_into().ok()) {
+            request.headers_mut().entry("traceparent").or_insert(trace);
+        }
         Box::new(async move {
             let response = send(&shared, request, options.unwrap_or_default()).await?;
             Ok((response, Box::new(async { Ok(()) }) as Pending<()>))

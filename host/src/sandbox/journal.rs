@@ -9,9 +9,8 @@ use tracing::Level;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::state::Shared;
-use crate::config::{Mask, Terms};
-use crate::job::Entry;
+use super::state::{Powers, Shared};
+use crate::job::{Entry, Trace};
 use crate::text::{OneLine, clip};
 
 const TAIL_BYTES: usize = 16 << 10;
@@ -19,7 +18,7 @@ const LINE_BYTES: usize = 4 << 10;
 const LOGGED_LINES: usize = 1000;
 
 pub struct Journal {
-    terms: Arc<Terms>,
+    powers: Arc<Powers>,
     pages: Mutex<Pages>,
 }
 
@@ -29,11 +28,12 @@ struct Pages {
     tail: VecDeque<u8>,
     line: Vec<u8>,
     lines_logged: usize,
+    has_panicked: bool,
 }
 
 impl Journal {
-    pub fn new(terms: Arc<Terms>) -> Self {
-        Self { terms, pages: Mutex::default() }
+    pub fn new(powers: Arc<Powers>) -> Self {
+        Self { powers, pages: Mutex::default() }
     }
 
     pub fn begin(&self, job: Arc<Entry>) {
@@ -43,14 +43,18 @@ impl Journal {
     /// Logs any unfinished line, and returns the end of the output.
     pub fn end(&self) -> String {
         let mut pages = std::mem::take(&mut *self.pages.lock());
-        pages.end_line(&self.terms.mask);
+        pages.end_line(&self.powers);
         String::from_utf8_lossy(pages.tail.make_contiguous()).into_owned()
+    }
+
+    pub fn trace(&self) -> Option<Trace> {
+        self.pages.lock().job.as_ref()?.trace.clone()
     }
 
     pub fn log(&self, level: Level, message: &str) {
         let (mut pages, message) = (self.pages.lock(), clip(message, LINE_BYTES));
         pages.keep(format!("{level}: {message}\n").as_bytes());
-        pages.log(level, &message, &self.terms.mask);
+        pages.log(level, &message, &self.powers);
     }
 
     fn print(&self, bytes: &[u8]) {
@@ -63,7 +67,7 @@ impl Journal {
             let room = LINE_BYTES - pages.line.len();
             pages.line.extend(piece.iter().take(room));
             if piece.ends_with(b"\n") {
-                pages.end_line(&self.terms.mask);
+                pages.end_line(&self.powers);
             }
         }
     }
@@ -75,21 +79,35 @@ impl Pages {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 
-    fn end_line(&mut self, mask: &Mask) {
+    fn end_line(&mut self, powers: &Powers) {
         let line = std::mem::take(&mut self.line);
-        if !line.trim_ascii().is_empty() {
-            self.log(Level::INFO, &String::from_utf8_lossy(line.trim_ascii_end()), mask);
+        // The failure that follows a Rust panic repeats its text, and that line is throttled.
+        self.has_panicked |= line.starts_with(b"thread '") && String::from_utf8_lossy(&line).contains(" panicked at ");
+        if !line.trim_ascii().is_empty() && !self.has_panicked {
+            self.log(Level::INFO, &String::from_utf8_lossy(line.trim_ascii_end()), powers);
         }
     }
 
-    fn log(&mut self, level: Level, line: &str, mask: &Mask) {
+    fn log(&mut self, level: Level, line: &str, powers: &Powers) {
         let Some(job) = self.job.as_ref().filter(|_| self.lines_logged <= LOGGED_LINES) else { return };
+        let mut throttle = powers.log_lines.lock();
+        if !throttle.allows() {
+            return;
+        }
+        if let Some(lines) = throttle.take_dropped() {
+            tracing::warn!(
+                handler = powers.guard.terms.handler,
+                "{lines} lines of output came too fast, and were not logged"
+            );
+        }
+        drop(throttle);
         self.lines_logged += 1;
         let line =
             if self.lines_logged > LOGGED_LINES { "(the rest of this job's output is not logged)" } else { line };
+        let traceparent = job.trace.as_ref().map(Trace::as_str);
         macro_rules! at {
             ($level:ident) => {
-                tracing::$level!(target: "job", uid = job.uid, class = job.class, "{}", OneLine(&mask.apply(line)))
+                tracing::$level!(target: "job", uid = job.uid, class = job.class, traceparent, "{}", OneLine(&powers.guard.terms.mask.apply(line)))
             };
         }
         match level {

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, StoreContextMut};
@@ -21,6 +22,7 @@ use super::sockets::{self, Resolved};
 use crate::config::{Refusal, Terms};
 use crate::job::{Entry, FollowUps, Services};
 use crate::text::OneLine;
+use crate::throttle::Throttle;
 
 /// That of the interfaces that Wasmtime links, some of whose functions are replaced.
 pub const WASI_VERSION: &str = "0.2.12";
@@ -29,17 +31,20 @@ const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const MAX_HEADER_BYTES: usize = 32 << 10;
 /// So that one handler's jobs cannot queue much in Redis ahead of everyone else's.
 const STORE_CALLS_AT_ONCE: usize = 16;
+const LOG_LINES_PER_SECOND: u32 = 5000;
 
 /// What all instances of one version of a handler share.
 pub struct Powers {
     pub guard: Guard,
     http: OnceLock<http::Client>,
     store_calls: Semaphore,
+    pub log_lines: Mutex<Throttle>,
 }
 
 impl Powers {
     pub fn new(guard: Guard) -> Self {
-        Self { guard, http: OnceLock::new(), store_calls: Semaphore::new(STORE_CALLS_AT_ONCE) }
+        let log_lines = Mutex::new(Throttle::new(LOG_LINES_PER_SECOND));
+        Self { guard, log_lines, http: OnceLock::new(), store_calls: Semaphore::new(STORE_CALLS_AT_ONCE) }
     }
 
     pub fn http(&self) -> &http::Client {
@@ -123,7 +128,7 @@ impl State {
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_RESOURCES);
         let terms = &powers.guard.terms;
-        let (journal, account) = (Journal::new(terms.clone()), Account::new(terms.quotas));
+        let (journal, account) = (Journal::new(powers.clone()), Account::new(terms.quotas));
         let (resolved, open_requests) = Default::default();
         let shared = Arc::new(Shared { powers: powers.clone(), journal, account, resolved, open_requests });
         Self { limiter, shared, table, attempt: None, follow_ups: FollowUps::default(), wasi: None, http: None }

@@ -2,6 +2,7 @@
 
 mod address;
 mod connection;
+mod counters;
 pub mod queue;
 pub mod registry;
 mod script;

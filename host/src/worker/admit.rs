@@ -68,7 +68,6 @@ impl<'a> Admitter<'a> {
 
         if *crashes >= CRASHES_TO_GIVE_UP {
             let message = format!("{crashes} workers died or lost their lease while they had this job");
-            tracing::error!(uid = entry.uid, class = entry.class, reason = message, "job is now a dead letter");
             let letter = DeadLetter {
                 handler: Some(handler.name.clone()),
                 version: Some(release.version.number),

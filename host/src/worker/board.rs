@@ -14,7 +14,8 @@ use super::catalog::{Catalog, Handler};
 use super::job::Job;
 use super::pace::{Average, Load, Pace, SLOW, Seat};
 use super::release::Release;
-use crate::job::Usage;
+use super::report::Run;
+use crate::job::Settlement;
 use crate::sandbox::{Program, Turns};
 
 /// Of all the entries that a worker has reserved.
@@ -106,20 +107,18 @@ impl Board {
     /// Moves waiting jobs to the current version of their handler, or puts them back if it is not the same.
     fn follow_catalog(&self, Lines { lines, catalog, .. }: &mut Lines) {
         lines.retain_mut(|line| {
-            line.retain_mut(|job| {
-                let old = &job.handler;
-                let same = catalog
-                    .route(&job.entry.class)
-                    .filter(|new| Arc::ptr_eq(&new.seat, &old.seat) && new.limits() == old.limits());
-                let Some((handler, release)) =
-                    same.and_then(|new| Some((new, new.choose(&job.entry, self.pace.patience())?)))
-                else {
-                    self.put_back(job);
-                    return false;
+            for job in std::mem::take(line) {
+                let is_same = |new: &&Arc<Handler>| {
+                    Arc::ptr_eq(&new.seat, &job.handler.seat) && new.limits() == job.handler.limits()
                 };
-                (job.handler, job.release) = (handler.clone(), release.clone());
-                true
-            });
+                let handler = catalog.route(&job.entry.class).filter(is_same);
+                match handler.zip(handler.and_then(|handler| handler.choose(&job.entry, self.pace.patience()))) {
+                    Some((handler, release)) => {
+                        line.push_back(Job { handler: handler.clone(), release: release.clone(), ..job })
+                    }
+                    None => self.put_back(job),
+                }
+            }
             !line.is_empty()
         });
     }
@@ -146,7 +145,7 @@ impl Board {
         self.wakers.runners.notify_one();
     }
 
-    fn put_back(&self, job: &mut Job) {
+    fn put_back(&self, job: Job) {
         self.load.waiting.fetch_sub(1, Relaxed);
         job.handler.seat.load.waiting.fetch_sub(1, Relaxed);
         self.entry_bytes.fetch_sub(job.entry.text().len(), Relaxed);
@@ -167,7 +166,7 @@ impl Board {
             if first.release.program(now).is_some() {
                 first.handler.seat.load.fell_behind();
             }
-            line.iter_mut().for_each(|job| self.put_back(job));
+            line.drain(..).for_each(|job| self.put_back(job));
             false
         });
         if !lines.lines.is_empty() {
@@ -203,14 +202,15 @@ impl Board {
         None
     }
 
-    /// Call it once the job's settlement is in its outbox.
-    pub fn finish(&self, job: &Job, usage: &Usage) {
+    pub fn finish(&self, job: Job, settlement: Settlement, run: Run) {
+        let usage = &run.usage;
         // Slow jobs are reserved through their handler's own load. Here they count only as jobs to look at.
         self.load.record(usage.cpu.min(SLOW), usage.wall);
         job.handler.seat.load.record(usage.cpu, usage.wall);
         job.handler.seat.load.running.fetch_sub(1, Relaxed);
         self.load.running.fetch_sub(1, Relaxed);
         self.entry_bytes.fetch_sub(job.entry.text().len(), Relaxed);
+        job.settle(settlement, Some(run));
         if self.is_low() {
             self.wakers.feeds.notify_waiters();
         }

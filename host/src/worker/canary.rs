@@ -49,7 +49,8 @@ pub async fn judge(registry: &Registry, catalog: &Catalog, snapshot: &Snapshot) 
         if counts == Trial::default() {
             continue;
         }
-        let trial = registry.add_to_trial(name, version, counts).await?;
+        registry.add_to_trial(version, counts).await?;
+        let trial = registry.trial(version).await?;
         let still_on_trial =
             |record: &&Arc<Record>| record.canary.is_some_and(|canary| canary.version == version.number);
         let Some(record) = snapshot.handlers.get(name).filter(still_on_trial).filter(|_| trial.is_clearly_worse())

@@ -8,7 +8,7 @@ use super::Worker;
 use super::canary::Canary;
 use super::pace::Seat;
 use super::release::Release;
-use crate::config::{OperatorFile, Terms};
+use crate::config::{Granted, OperatorFile, Terms};
 use crate::job::{Entry, Limits, Routes};
 use crate::store::registry::{Record, Snapshot};
 
@@ -74,6 +74,17 @@ impl Catalog {
             .flat_map(|handler| handler.release.iter().chain(handler.canary.as_ref().map(|canary| &canary.release)))
     }
 
+    /// The terms of each handler that is new or changed since `old`, and `None` for each that is gone.
+    pub fn grants_since<'a>(&'a self, old: &'a Self) -> Vec<(&'a str, Option<Granted>)> {
+        let changed =
+            self.handlers.values().filter(|new| !old.handler(&new.name).is_some_and(|old| Arc::ptr_eq(old, new)));
+        let changed = changed
+            .filter_map(|handler| Some((handler.name.as_str(), Some(handler.release.as_ref().ok()?.terms.granted()))));
+        changed
+            .chain(old.handlers.keys().filter(|name| self.handler(name).is_none()).map(|name| (name.as_str(), None)))
+            .collect()
+    }
+
     pub fn canaries(&self) -> impl Iterator<Item = (&str, &Canary)> {
         self.handlers.values().filter_map(|handler| Some((handler.name.as_str(), handler.canary.as_ref()?)))
     }
@@ -112,6 +123,10 @@ impl Handler {
     /// The stable version, if this worker may start the handler's jobs.
     pub fn stable(&self) -> Option<&Arc<Release>> {
         self.release.as_ref().ok().filter(|_| !self.record.paused)
+    }
+
+    pub fn is_canary(&self, release: &Arc<Release>) -> bool {
+        self.canary.as_ref().is_some_and(|canary| Arc::ptr_eq(&canary.release, release))
     }
 
     /// Those of the stable version, which a canary's jobs count against too.

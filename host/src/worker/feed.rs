@@ -1,6 +1,7 @@
 //! One queue's loop: each exchange with Redis settles finished jobs and reserves the next ones.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -15,6 +16,8 @@ use super::job::Job;
 use super::listen::listen;
 use super::outage::Outage;
 use super::outlook::{LOOK_EVERY, Outlook};
+use super::recorder::Recorder;
+use super::report::Report;
 use super::tenure::{Settled, Tenure};
 use super::{Worker, heartbeat};
 use crate::job::{End, Limits, RateLimit, Settlement};
@@ -35,6 +38,7 @@ pub struct Feed {
     /// Changes only together with a survey of the gates, so that no new job overtakes held ones.
     catalog: Arc<Catalog>,
     outlook: Outlook,
+    recorder: Recorder,
     /// Jobs on the board, or parked.
     in_hand: usize,
     /// Suspects start only after the holds of their fellows are in Redis, or a crash would count against all.
@@ -66,10 +70,10 @@ impl Feed {
         }
         let tenure = Arc::new(Tenure::new(worker, &queue, consumer.lease()));
         let (lease, ended, wakers) = (consumer.lease().clone(), tenure.ended.clone(), worker.board.wakers.clone());
-        let (nudge, nudges) = mpsc::channel(1);
+        let ((nudge, nudges), outage) = (mpsc::channel(1), Outage::watched(&worker.monitor));
         let heartbeat = tokio::spawn(async move {
             tokio::select! {
-                () = heartbeat::run(&lease, length) => {}
+                () = heartbeat::run(&lease, length, outage) => {}
                 () = listen(|| lease.queue().nudges(), || _ = nudge.try_send(())) => {}
             }
             ended.cancel();
@@ -79,6 +83,7 @@ impl Feed {
             worker: worker.clone(),
             index,
             consumer,
+            recorder: Recorder::new(worker, &tenure),
             tenure,
             catalog: Arc::default(),
             outlook: Outlook::new(Instant::now()),
@@ -93,7 +98,7 @@ impl Feed {
     }
 
     pub async fn run(mut self) -> Result<()> {
-        let mut outage = Outage::default();
+        let mut outage = Outage::watched(&self.worker.monitor);
         loop {
             let stepped = match self.step().await {
                 Err(error) if error.is::<LeaseLost>() => self.start_over().await,
@@ -103,12 +108,14 @@ impl Feed {
                 self.set_has_work(false);
             }
             match stepped {
-                Ok(Step::Finished) => return self.consumer.lease().surrender().await.map(drop),
+                Ok(Step::Finished) => break,
                 Ok(Step::Exchanged) => outage.succeeded(DOING),
                 Ok(Step::Waited) => {}
                 Err(error) => tokio::time::sleep(outage.failed(DOING, &error)).await,
             }
         }
+        self.recorder.finish().await;
+        self.consumer.lease().surrender().await.map(drop)
     }
 
     /// Stops the jobs of a lease that was lost, since others may be running them, and takes a new one.
@@ -143,6 +150,8 @@ impl Feed {
         {
             return Ok(Step::Finished);
         }
+        self.recorder.send(now);
+        worker.monitor.set_running(board.running());
         let has_work = self.outlook.has_work(&self.catalog, now);
         self.set_has_work(has_work);
         let may_reserve = !closed && worker.rota.is_next(self.index);
@@ -159,8 +168,12 @@ impl Feed {
         if !self.outlook.has_ready && self.blocked.is_terminated() {
             self.blocked = wait_until_ready(self.blocker.clone(), self.outlook.cursor.clone()).boxed().fuse();
         }
-        let alarm = self.outlook.alarm(now);
-        let alarm = if self.in_hand > 0 || has_work || behind { alarm.min(now + BUSY_TICK) } else { alarm };
+        let alarm = self.recorder.send_at.into_iter().fold(self.outlook.alarm(now), Instant::min);
+        let alarm = if self.in_hand > 0 || has_work || behind || self.tenure.has_events() {
+            alarm.min(now + BUSY_TICK)
+        } else {
+            alarm
+        };
         tokio::select! {
             () = woken => {}
             found = &mut self.blocked => self.outlook.has_ready |= found,
@@ -180,9 +193,14 @@ impl Feed {
     fn collect(&mut self) {
         let settled = std::mem::take(&mut *self.tenure.outbox.lock());
         self.in_hand -= settled.len();
-        for Settled { token, settlement, frees_permit_of } in settled {
-            if let Some(handler) = frees_permit_of {
+        let time = self.tenure.queue.now();
+        for Settled { token, settlement, entry, handler, release, run } in settled {
+            if handler.limits().is_some() {
                 self.outlook.gates.note_permit_freed(&handler, self.outlook.heard_at);
+            }
+            if let run @ Some(_) = run.as_ref() {
+                let (uid, end, served_by) = (&settlement.uid, &settlement.end, Some((&*handler, &release)));
+                self.recorder.record(&Report { entry: Some(&entry), uid, end, served_by, run }, time);
             }
             self.consumer.settle(token, settlement);
         }
@@ -227,6 +245,12 @@ impl Feed {
     fn take(&mut self, mut reply: Reply) {
         let (board, now) = (&self.worker.board, Instant::now());
         self.outlook.note_reply(&reply, now);
+        self.tenure.wants_events.store(reply.wants_events, Relaxed);
+        let time = self.tenure.queue.now();
+        for letter in std::mem::take(&mut reply.malformed) {
+            let (uid, end) = (&letter.uid.clone(), &End::Discard(letter));
+            self.recorder.record(&Report { entry: None, uid, end, served_by: None, run: None }, time);
+        }
         self.tenure.note_cancels(reply.new_cancels(), now);
         if self.worker.rota.note_reserved(self.index, reply.reservations.len()) {
             board.wakers.feeds.notify_waiters();
@@ -255,6 +279,8 @@ impl Feed {
                 }
                 Admission::Drop(settlement) => settlement,
             };
+            let (entry, Settlement { uid, end, .. }) = (Some(&reservation.entry), &settlement);
+            self.recorder.record(&Report { entry, uid, end, served_by: None, run: None }, time);
             passed_on += usize::from(origin.is_none());
             self.consumer.settle(reservation.token, settlement);
         }

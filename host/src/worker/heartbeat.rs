@@ -9,20 +9,19 @@ use crate::store::Queue;
 use crate::store::queue::{Lease, LeaseLost};
 
 /// Returns when the lease is lost.
-pub async fn run(lease: &Lease, length: Duration) {
+pub async fn run(lease: &Lease, length: Duration, outage: Outage) {
     let queue = lease.queue();
     // On a connection of its own, a renewal never waits behind a large batch.
     let own = queue.through(queue.redis().apart().with_patience(length / 4));
     let (found, expired) = watch::channel(Vec::new());
     tokio::select! {
-        () = renew(lease.through(&own), length, found) => {}
+        () = renew(lease.through(&own), length, outage, found) => {}
         () = recover(queue, expired) => {}
     }
 }
 
-async fn renew(lease: Lease, length: Duration, found: watch::Sender<Vec<String>>) {
+async fn renew(lease: Lease, length: Duration, mut outage: Outage, found: watch::Sender<Vec<String>>) {
     const DOING: &str = "renew the lease";
-    let mut outage = Outage::default();
     let (mut unbroken_since, mut renewed_at) = (Instant::now(), Instant::now());
     let mut pause = length / 4;
     loop {

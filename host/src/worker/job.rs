@@ -7,6 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::catalog::Handler;
 use super::release::Release;
+use super::report::Run;
 use super::tenure::{Settled, Tenure};
 use crate::job::{End, Entry, Settlement};
 use crate::store::queue::Token;
@@ -24,13 +25,15 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn settle(&mut self, settlement: Settlement) {
-        self.quarantine = None;
-        let frees_permit_of = self.handler.limits().map(|_| self.handler.clone());
-        self.tenure.outbox.lock().push(Settled { token: self.token, settlement, frees_permit_of });
+    /// Hands the job back to its feed. `run` is `None` if it never started.
+    pub fn settle(self, settlement: Settlement, run: Option<Run>) {
+        let Self { token, entry, handler, release, tenure, quarantine, .. } = self;
+        drop(quarantine);
+        tenure.outbox.lock().push(Settled { token, settlement, entry, handler, release, run });
     }
 
-    pub fn put_back(&mut self) {
-        self.settle(Settlement::bare(&self.entry, End::PutBack { started: false }));
+    pub fn put_back(self) {
+        let settlement = Settlement::bare(&self.entry, End::PutBack { started: false });
+        self.settle(settlement, None);
     }
 }

@@ -8,6 +8,7 @@
 //! | `board` | keeps admitted jobs until they start, with handlers taking turns |
 //! | `pace` | judges how many jobs can start soon |
 //! | `runner` | runs jobs, on threads of their own |
+//! | `recorder` | turns the ends of jobs into log lines, metrics and events |
 //! | `heartbeat` | renews a lease, and recovers the jobs of dead workers |
 //! | `reload` | follows deploys and the grants file, and judges canaries |
 
@@ -20,11 +21,14 @@ mod gates;
 mod heartbeat;
 mod job;
 mod listen;
+mod monitor;
 mod outage;
 mod outlook;
 mod pace;
+mod recorder;
 mod release;
 mod reload;
+mod report;
 mod rota;
 mod runner;
 mod tenure;
@@ -38,6 +42,8 @@ use futures_util::future::try_join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+
+pub use self::monitor::Monitor;
 
 use self::board::Board;
 use self::feed::Feed;
@@ -100,6 +106,7 @@ pub struct Shutdown {
 struct Worker {
     options: Options,
     shutdown: Shutdown,
+    monitor: Monitor,
     board: Board,
     rota: Rota,
     loader: Loader,
@@ -109,7 +116,13 @@ struct Worker {
 }
 
 /// Runs jobs until `shutdown`, `max_jobs` or `stop_when_empty` says to stop.
-pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutdown: Shutdown) -> Result<()> {
+pub async fn run(
+    registry: Registry,
+    queues: Vec<Queue>,
+    options: Options,
+    shutdown: Shutdown,
+    monitor: Monitor,
+) -> Result<()> {
     check_servers(&registry, &queues).await?;
     raise_open_file_limit();
     let redis = registry.redis().clone();
@@ -126,6 +139,7 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
     let worker = Arc::new(Worker {
         options,
         shutdown,
+        monitor,
         board,
         rota,
         loader,
@@ -163,7 +177,9 @@ pub async fn run(registry: Registry, queues: Vec<Queue>, options: Options, shutd
 impl Worker {
     async fn enforce_grace(&self) -> Result<()> {
         let Shutdown { drain, abort } = &self.shutdown;
+        let working = self.monitor.mark_working();
         drain.cancelled().await;
+        drop(working);
         let grace = self.options.grace;
         tracing::info!(running = self.board.running(), "stopping; running jobs have {} to finish", Period(grace));
         self.board.close();

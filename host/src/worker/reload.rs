@@ -156,6 +156,8 @@ impl Reloader {
             }
             board.set_catalog(Arc::new(old.next(&self.worker, &self.snapshot, &self.grants)));
             self.applied = Some((revision, self.grants.clone()));
+            // These are only for the dashboard to show.
+            let _ = self.registry.publish_grants(&board.catalog().grants_since(&old)).await;
             self.evict_old_versions();
         }
         self.info.revision = revision;

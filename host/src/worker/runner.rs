@@ -9,9 +9,9 @@ use tokio::runtime::Runtime;
 
 use super::Worker;
 use super::job::Job;
-use crate::job::{End, Outcome, Ran, Usage, Verdict};
+use super::report::{self, Run};
+use crate::job::{Outcome, Ran, Usage, Verdict};
 use crate::sandbox::{Attempt, Program};
-use crate::text::clip;
 
 /// How long a runner goes from job to job before it lets those that are waiting or computing have its thread.
 const TURN: Duration = Duration::from_millis(1);
@@ -80,6 +80,8 @@ async fn attempt(job: Job, program: Arc<Program>) -> (Job, Outcome) {
     if job.tenure.is_cancelled(&job.entry.uid) {
         return (job, stopped(Verdict::Cancelled));
     }
+    job.tenure
+        .announce(|| report::started(Some(&job.entry), Some((&job.handler, &job.release)), job.tenure.queue.now()));
     let outcome = tokio::select! {
         biased;
         outcome = program.run(attempt, &job.handler.seat.turns) => outcome,
@@ -89,36 +91,16 @@ async fn attempt(job: Job, program: Arc<Program>) -> (Job, Outcome) {
     (job, outcome)
 }
 
-fn conclude(worker: &Worker, mut job: Job, Outcome { verdict, usage }: Outcome) {
-    let (entry, handler, version) = (&job.entry, job.handler.name.as_str(), job.release.version.number);
-    let failure = match &verdict {
-        Verdict::Failed(failure) => Some((failure.kind, clip(failure.message.lines().next().unwrap_or_default(), 300))),
-        _ => None,
-    };
-    let is_canary = job.handler.canary.as_ref().is_some_and(|canary| Arc::ptr_eq(&canary.release, &job.release));
+fn conclude(worker: &Worker, job: Job, Outcome { verdict, usage }: Outcome) {
+    let (Job { entry, handler, release, .. }, run) = (&job, Run::new(&verdict, usage));
+    let is_canary = handler.is_canary(release);
     if let Some(canary) =
-        job.handler.canary.as_ref().filter(|_| !matches!(verdict, Verdict::Interrupted | Verdict::Cancelled))
+        handler.canary.as_ref().filter(|_| !matches!(verdict, Verdict::Interrupted | Verdict::Cancelled))
     {
-        canary.note_run(entry, is_canary, failure.is_some());
+        canary.note_run(entry, is_canary, run.failure.is_some());
     }
-    let ran = Ran { entry, policy: job.release.terms.policy(&entry.class), handler, version, is_canary };
+    let (policy, version) = (release.terms.policy(&entry.class), release.version.number);
+    let ran = Ran { entry, policy, handler: &handler.name, version, is_canary };
     let settlement = ran.settle(verdict, || job.tenure.queue.now());
-    let (uid, class, attempt) = (&entry.uid, &entry.class, entry.attempts.saturating_add(1));
-    match (&settlement.end, failure) {
-        (_, Some((kind, reason))) if is_canary => {
-            tracing::warn!(uid, class, version, %kind, reason, "job failed on the canary, and will run on the stable version");
-        }
-        (End::Cancel, _) => tracing::info!(uid, class, "job was cancelled"),
-        (End::Release { delay, .. }, Some((kind, reason))) => {
-            tracing::warn!(uid, class, attempt, %kind, reason, "job failed, and will be retried in {delay:.1?}");
-        }
-        (End::Discard(letter), failure) => {
-            let reason = failure.map_or_else(|| letter.message.clone(), |(_, reason)| reason);
-            tracing::error!(uid, class, attempt, kind = %letter.kind, reason, "job failed, and is now a dead letter");
-        }
-        (End::Ack, _) => tracing::debug!(uid, class, attempt, version, took = ?usage.wall, "job is done"),
-        _ => {}
-    }
-    job.settle(settlement);
-    worker.board.finish(&job, &usage);
+    worker.board.finish(job, settlement, run);
 }

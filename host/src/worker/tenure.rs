@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,17 +12,25 @@ use tokio_util::sync::CancellationToken;
 
 use super::Worker;
 use super::catalog::Handler;
-use crate::job::{KeyChange, KeyChanged, Progress, Services, Settlement};
+use super::release::Release;
+use super::report::Run;
+use crate::job::{Entry, Event, KeyChange, KeyChanged, Progress, Services, Settlement};
 use crate::store::queue::{Lease, Token};
 use crate::store::{Queue, Registry};
 
 /// Longer than a reserved job can wait to start. After that, admission catches it.
 const REMEMBER_CANCELS_FOR: Duration = Duration::from_secs(5);
 
+/// Events past this much that wait to be published are dropped.
+const MAX_EVENT_BYTES: usize = 1 << 20;
+
 pub struct Settled {
     pub token: Token,
     pub settlement: Settlement,
-    pub frees_permit_of: Option<Arc<Handler>>,
+    pub entry: Arc<Entry>,
+    pub handler: Arc<Handler>,
+    pub release: Arc<Release>,
+    pub run: Option<Run>,
 }
 
 pub struct Tenure {
@@ -31,6 +40,9 @@ pub struct Tenure {
     /// What the feed has yet to collect.
     pub outbox: Mutex<Vec<Settled>>,
     pub progress: Mutex<HashMap<String, Progress>>,
+    pub wants_events: AtomicBool,
+    /// Lines of JSON that have yet to be published.
+    events: Mutex<String>,
     /// Jobs that were cancelled lately, and when that was heard.
     cancels: watch::Sender<HashMap<String, Instant>>,
     /// Stops the running jobs: the lease is lost, or the grace is over.
@@ -48,9 +60,31 @@ impl Tenure {
             stores,
             outbox: Mutex::default(),
             progress: Mutex::default(),
+            wants_events: false.into(),
+            events: Mutex::default(),
             cancels: watch::Sender::default(),
             ended,
         }
+    }
+
+    /// While no one listens, this is one load of a flag.
+    pub fn announce(&self, event: impl FnOnce() -> Event) {
+        if !self.wants_events.load(Relaxed) {
+            return;
+        }
+        let event = serde_json::to_string(&Event { queue: Some(self.queue.prefix().to_owned()), ..event() });
+        let mut events = self.events.lock();
+        if let Some(event) = event.ok().filter(|_| events.len() < MAX_EVENT_BYTES) {
+            events.extend([&event, "\n"]);
+        }
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.events.lock().is_empty()
+    }
+
+    pub fn take_events(&self) -> Option<String> {
+        Some(std::mem::take(&mut *self.events.lock())).filter(|lines| !lines.is_empty())
     }
 
     pub fn note_cancels<'a>(&self, uids: impl Iterator<Item = &'a String>, now: Instant) {

@@ -8,7 +8,7 @@ use redis::cluster_routing::Slot;
 
 use super::keys::Key;
 use super::{Driver, Exchange, Lease, Queue, Wish};
-use crate::job::{DeadLetter, End, Entry, Failure, Malformed, Policy, Progress, Settlement};
+use crate::job::{DeadLetter, End, Entry, Failure, Policy, Progress, Settlement};
 
 /// Proves ownership of one reserved entry, together with the run that reserved it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -158,18 +158,5 @@ impl Consumer {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn read_entry(&mut self, token: Token, bytes: Vec<u8>) -> Option<Entry> {
-        let spare_uid = || token.spare_uid(&self.lease.run);
-        match Entry::parse(bytes, spare_uid) {
-            Ok(entry) => Some(entry),
-            Err(Malformed { reason, uid }) => {
-                let uid = uid.unwrap_or_else(spare_uid);
-                tracing::warn!(uid, reason, "a malformed entry is now a dead letter");
-                self.settle(token, Settlement::malformed(uid, &reason, self.lease.queue.now()));
-                None
-            }
-        }
     }
 }

@@ -60,6 +60,13 @@ impl Queue {
         time.zip(letter).map(|(time, letter)| Buried::read((id.to_owned(), time, letter, size))).transpose()
     }
 
+    /// The commonest values of [`DeadLetter::cause`], each with its count.
+    pub async fn dead_causes(&self, most: usize) -> Result<Vec<(String, u64)>> {
+        self.redis
+            .query(cmd("ZREVRANGE").arg(self.keys.get(Key::DeadCauses)).arg(0).arg(most.max(1) - 1).arg("WITHSCORES"))
+            .await
+    }
+
     /// Splits letters into groups whose entries one call may read.
     pub fn dead_groups(mut letters: &[Buried]) -> impl Iterator<Item = &[Buried]> {
         std::iter::from_fn(move || {

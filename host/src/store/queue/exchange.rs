@@ -12,7 +12,7 @@ use serde_with::skip_serializing_none;
 
 use super::push::{Filing, Filings, fitting};
 use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
-use crate::job::{Due, End, Gate, JobResult, Limits, NewJob, RateLimit, Settlement};
+use crate::job::{DeadLetter, Due, End, Entry, Gate, JobResult, Limits, NewJob, RateLimit, Settlement};
 use crate::store::script::Call;
 
 /// The most that one exchange reserves.
@@ -76,6 +76,10 @@ pub struct Reply {
     /// Changes whenever jobs start to wait at a gate.
     pub gates_opened: u64,
     pub paused: bool,
+    pub wants_events: bool,
+    /// Entries that could not be read. The next exchange makes them dead letters.
+    #[serde(skip)]
+    pub malformed: Vec<Box<DeadLetter>>,
     /// The queue's own limit, and when it next allows a job.
     pub rate: Option<RateLimit>,
     pub ready_at: Option<i64>,
@@ -195,7 +199,7 @@ impl Consumer {
             queue.redis.set_now(Timestamp::from_millisecond(reply.now)?);
         }
         reply.wish = exchange.wish.clone();
-        reply.reservations = self.reservations(&reply, entries);
+        self.read_entries(&mut reply, entries);
         if reply.cancels.is_some() && !reply.reservations.is_empty() {
             let uids: Vec<_> = reply.reservations.iter().map(|reservation| reservation.entry.uid.as_str()).collect();
             let marks = self.lease.queue.cancelled(&uids).await?;
@@ -205,18 +209,28 @@ impl Consumer {
         Ok(reply)
     }
 
-    fn reservations(&mut self, reply: &Reply, entries: Vec<Vec<u8>>) -> Vec<Reservation> {
+    fn read_entries(&mut self, reply: &mut Reply, entries: Vec<Vec<u8>>) {
         let pulled = |pull: &Pull| reply.gates.get(&pull.gate).map_or(0, |gate| gate.pulled);
         let mut pulls = reply.wish.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
-        let mut reservations = Vec::with_capacity(entries.len());
+        reply.reservations.reserve(entries.len());
         for (slot, bytes) in (1..).zip(entries) {
             let (token, pulled_by) = (Token { sequence: self.sequence, slot }, pulls.next());
-            if let Some(entry) = self.read_entry(token, bytes) {
-                let crashes = reply.crashes.get(&slot).copied().unwrap_or(0);
-                reservations.push(Reservation { token, entry, crashes, pulled_by, cancelled: false });
+            let spare_uid = || token.spare_uid(&self.lease.run);
+            match Entry::parse(bytes, spare_uid) {
+                Ok(entry) => {
+                    let crashes = reply.crashes.get(&slot).copied().unwrap_or(0);
+                    reply.reservations.push(Reservation { token, entry, crashes, pulled_by, cancelled: false });
+                }
+                Err(malformed) => {
+                    let uid = malformed.uid.unwrap_or_else(spare_uid);
+                    let settlement = Settlement::malformed(uid, &malformed.reason, self.lease.queue.now());
+                    if let End::Discard(letter) = &settlement.end {
+                        reply.malformed.push(letter.clone());
+                    }
+                    self.settle(token, settlement);
+                }
             }
         }
-        reservations
     }
 }
 

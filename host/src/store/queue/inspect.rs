@@ -1,5 +1,7 @@
 //! Reads a queue without changing it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
@@ -27,6 +29,18 @@ pub struct Counts {
     pub paused: bool,
     pub rate: Option<RateLimit>,
     pub driver: Driver,
+}
+
+impl Counts {
+    pub fn by_state(&self) -> [(&'static str, u64); 5] {
+        [
+            ("ready", self.ready),
+            ("processing", self.processing),
+            ("delayed", self.delayed),
+            ("held", self.held),
+            ("dead", self.dead),
+        ]
+    }
 }
 
 /// Where a job that has not ended can be.
@@ -86,6 +100,13 @@ impl Queue {
                 .and_then(|(gate, key)| Some(Lane { gate: gate.parse().ok()?, key: key.into() })),
         };
         Ok(page.into_iter().map(sighting).collect())
+    }
+
+    /// How long the next ready job has been due, if it says.
+    pub async fn oldest_wait(&self) -> Result<Option<Duration>> {
+        let next = self.peek(Place::Ready, &mut PeekCursor::default(), 1).await?.pop();
+        let due = next.and_then(|next| next.entry.ok()?.available_at);
+        Ok(due.map(|due| Duration::from_secs(self.now().as_second().saturating_sub(due).max(0).cast_unsigned())))
     }
 
     /// A finished batch is kept for a day, or until there are 10,000 newer ones.

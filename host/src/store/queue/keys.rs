@@ -59,6 +59,15 @@ impl Keys {
         format!("{}:owned:{run}", self.prefix)
     }
 
+    pub fn flow(&self, part: i64) -> String {
+        format!("{}:flow:{part}", self.prefix)
+    }
+
+    /// A channel.
+    pub fn events(&self) -> String {
+        format!("{}:events", self.prefix)
+    }
+
     /// A channel.
     pub fn nudges(&self) -> String {
         format!("{}:nudges", self.prefix)

@@ -11,7 +11,7 @@ use crate::job::{Entry, RateLimit};
 use crate::store::script::Call;
 
 impl Queue {
-    async fn steer(&self, call: &Call<'_>, mut request: Value) -> Result<bool> {
+    pub(super) async fn steer(&self, call: &Call<'_>, mut request: Value) -> Result<bool> {
         request["channel"] = self.keys.nudges().into();
         self.run(&scripts::STEER, call, request).await
     }

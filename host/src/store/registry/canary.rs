@@ -1,14 +1,13 @@
 //! How a canary is doing against the stable version, over the whole fleet.
 
-use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Registry;
-use crate::store::script::{Call, Script};
+use super::{Registry, Version};
 
-static ADD_TO_TRIAL: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/add_to_trial.lua")]));
+const KEEP: Duration = Duration::from_hours(7 * 24);
 
 /// Jobs that run on stable because they failed on the canary are not counted, as they are no fair sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,12 +43,17 @@ impl std::fmt::Display for Trial {
 }
 
 impl Registry {
-    /// Adds a worker's counts, which may be none, and returns the fleet's.
-    pub async fn add_to_trial(&self, handler: &str, version: &super::Version, counts: Trial) -> Result<Trial> {
-        // The time tells this canary from one with the same number under a handler that was removed.
-        let keys = [self.key(&format!("trial:{handler}:{}:{}", version.number, version.deployed_at.as_millisecond()))];
-        let totals: String = Call::new(&keys).run(&self.redis, &ADD_TO_TRIAL, &counts).await?;
-        Ok(serde_json::from_str(&totals)?)
+    /// The time tells this canary from one with the same number under a handler that was removed.
+    fn trial_key(&self, canary: &Version) -> String {
+        self.key(&format!("trial:{}:{}:{}", canary.manifest.name, canary.number, canary.deployed_at.as_millisecond()))
+    }
+
+    pub async fn add_to_trial(&self, canary: &Version, counts: Trial) -> Result<()> {
+        self.redis.add_counts(self.trial_key(canary), &counts, KEEP).await
+    }
+
+    pub async fn trial(&self, canary: &Version) -> Result<Trial> {
+        Ok(serde_json::from_value(serde_json::json!(self.redis.read_counts(self.trial_key(canary)).await?))?)
     }
 }
 

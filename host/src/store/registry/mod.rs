@@ -5,6 +5,7 @@ mod components;
 mod fleet;
 mod key_value;
 mod record;
+mod usage;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -17,6 +18,7 @@ use serde_json::json;
 pub use canary::Trial;
 pub use fleet::{Proposal, WorkerInfo};
 pub use record::{CanaryShare, Record, Version, Withdrawn};
+pub use usage::{Costs, Histogram};
 
 use super::script::{Call, Script};
 use super::{FORMAT, Redis};

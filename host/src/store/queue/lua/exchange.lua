@@ -116,6 +116,7 @@ local entries = reserve(reply)
 sweep()
 reply.ready = driver.ready_count()
 new_cancels(reply)
+reply.wants_events = (tonumber(meta.events_until) or 0) > now
 reply.paused = meta.paused ~= nil
 reply.next_tick = exists.schedule_times and tonumber(call('ZRANGE', key.schedule_times, 0, 0, 'WITHSCORES')[2]) or nil
 reply.cursor = driver.cursor()
