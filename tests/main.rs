@@ -6,6 +6,7 @@ mod bad_input;
 mod capabilities;
 mod chaos;
 mod connections;
+mod control;
 mod crashes;
 mod dead_letters;
 mod deploys;

@@ -49,6 +49,9 @@ enum Step {
     Keys,
     Push(String, Value),
     PushIn(String, u64),
+    PushUnique(String, String),
+    /// This many jobs of the first class, and then one of the second.
+    PushBatch(String, usize, String),
     Log(String),
     Progress(u64, u64, String),
     /// Waits for a key to exist.
@@ -99,6 +102,11 @@ fn take(step: Step, job: &Job) -> Result<Value> {
         Step::Keys => json!(kv::keys()?),
         Step::Push(class, params) => json!(jobcell_guest::push(&class, params)?),
         Step::PushIn(class, seconds) => json!(FollowUp::new(&class, ())?.delay(Duration::from_secs(seconds)).push()?),
+        Step::PushUnique(class, key) => json!(FollowUp::new(&class, ())?.unique(key).push()?),
+        Step::PushBatch(class, count, then) => {
+            let jobs = (0..count).map(|_| FollowUp::new(&class, ())).collect::<std::io::Result<Vec<_>>>()?;
+            json!(jobcell_guest::push_batch(jobs, Some(FollowUp::new(&then, ())?))?)
+        }
         Step::Log(text) => {
             log::debug(format_args!("{text} debug"));
             log::info(format_args!("{text} info"));
