@@ -58,9 +58,8 @@ fn hmac(key: &str, message: &[u8]) -> String {
 
 #[test]
 fn an_email_reaches_a_mail_server_or_fails_as_it_says() {
-    let (stage, folder) = (Stage::new(), repository().join("tests/smtp"));
-    assert!(Command::new("npm").args(["ci", "--silent"]).current_dir(&folder).status().unwrap().success());
-    let server = Running::start(Command::new("node").arg(folder.join("server.js")));
+    let stage = Stage::new();
+    let server = Running::start(Command::new("node").arg(node_tools().join("smtp-server.js")));
     let port = &server.logs("port")["port"];
     let send = |to| {
         let email = json!({ "to": to, "subject": "Grüße", "text": "One\n.\n..\nTwo" });

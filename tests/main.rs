@@ -16,6 +16,7 @@ mod examples;
 mod faults;
 mod javascript;
 mod model;
+mod operations;
 mod outcomes;
 mod projects;
 mod python;

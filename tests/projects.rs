@@ -16,8 +16,9 @@ fn dev_serves_a_new_project_redeploys_on_save_and_keeps_its_data() {
     assert!(String::from_utf8(tests.output().unwrap().stdout).unwrap().contains("1 passed"));
     assert!(inside(r#"run . '{"name":"Ada"}'"#).ok().contains("Hello, Ada"));
 
-    let mut dev = stage.start("dev greet");
+    let mut dev = stage.start("dev greet --listen 127.0.0.1:0");
     dev.logs("deployed greet version 1");
+    dev.logs("the dashboard is at");
     stage.run("dev greet").fails(1, &["already running"]);
     let greeted = inside(r#"push greet '{"name":"Ada"}' --wait"#).fails(0, &["jobcell dev"]);
     assert!(greeted.stdout.contains("Hello, Ada"));
@@ -33,7 +34,7 @@ fn dev_serves_a_new_project_redeploys_on_save_and_keeps_its_data() {
     let url = std::fs::read_to_string(project.join(".jobcell/dev/url")).unwrap();
     dev.stop();
     stage.run(&format!("status --redis {url}")).fails(1, &["cannot reach Redis"]);
-    let dev = stage.start("dev greet");
+    let dev = stage.start("dev greet --listen 127.0.0.1:0");
     dev.logs("worker is ready");
     assert_eq!(inside("status --json").json()["delayed"], 1);
 }

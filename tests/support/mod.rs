@@ -7,6 +7,7 @@ mod proxy;
 mod seeded;
 mod server;
 mod stage;
+mod tools;
 mod web;
 
 use std::time::{Duration, Instant};
@@ -24,6 +25,7 @@ pub use process::{Event, Finished, Running};
 pub use serde_json::{Value, json};
 pub use server::Server;
 pub use stage::Stage;
+pub use tools::{http, node_tools};
 pub use web::Web;
 
 /// Waits for something to be so. The deadline only ends a test that has already failed.
