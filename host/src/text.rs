@@ -47,13 +47,18 @@ pub fn plural<N: fmt::Display>(count: N, noun: &str) -> String {
 
 /// How long before `now` a time was, roughly.
 pub fn ago(time: jiff::Timestamp, now: jiff::Timestamp) -> String {
-    format!("{} ago", roughly(now.duration_since(time).try_into().unwrap_or_default()))
+    format!("{} ago", roughly_in_seconds(now.duration_since(time).as_secs().max(0).cast_unsigned()))
+}
+
+pub fn roughly_in_seconds(seconds: u64) -> String {
+    if seconds < 10 { format!("{seconds}s") } else { roughly(std::time::Duration::from_secs(seconds)) }
 }
 
 pub fn roughly(duration: std::time::Duration) -> String {
     match duration.as_secs() {
         0 if duration.as_millis() < 10 => format!("{:.2}ms", duration.as_secs_f64() * 1000.0),
         0 => format!("{}ms", duration.as_millis()),
+        ..10 => format!("{:.1}s", duration.as_secs_f64()),
         seconds @ ..120 => format!("{seconds}s"),
         seconds @ ..7200 => format!("{}m", seconds / 60),
         seconds @ ..172_800 => format!("{}h", seconds / 3600),

@@ -1,12 +1,10 @@
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::Context;
 use super::output::{say, table};
 use crate::config::Rate;
 use crate::ops::status::{Status, status};
-use crate::text::{OneLine, ago, plural, roughly};
+use crate::text::{OneLine, ago, plural, roughly_in_seconds};
 
 /// Show a queue's counts and its workers
 #[derive(clap::Args)]
@@ -34,7 +32,7 @@ fn print(status: &Status, now: jiff::Timestamp) -> Result<()> {
         [[status.queue.clone(), ready, processing, delayed, held, dead, done]],
     )?;
     if let Some(seconds) = status.oldest_seconds.filter(|seconds| *seconds > 1) {
-        say(format_args!("the next ready job has waited {}", roughly(Duration::from_secs(seconds))))?;
+        say(format_args!("the next ready job has waited {}", roughly_in_seconds(seconds)))?;
     }
     if counts.paused {
         say("the queue is paused; see `jobcell resume`")?;

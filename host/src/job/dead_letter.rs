@@ -46,12 +46,13 @@ impl DeadLetter {
     }
 
     /// What letters with a common cause share: class, kind, and the message less its ids and numbers.
+    /// Letters are counted under it in Redis, so changing it changes the format.
     pub fn cause(&self) -> String {
         let first_line = clip(self.message.lines().next().unwrap_or_default(), 160);
-        let words: Vec<&str> = first_line
-            .split_whitespace()
-            .map(|word| if word.contains(|c: char| c.is_ascii_digit()) { "#" } else { word })
-            .collect();
+        let names_a_limit = matches!(self.kind, Kind::Timeout | Kind::Memory);
+        let place = first_line.strip_prefix("panicked at ").and_then(|rest| rest.split(' ').next());
+        let varies = |word: &str| !names_a_limit && Some(word) != place && word.contains(|c: char| c.is_ascii_digit());
+        let words: Vec<_> = first_line.split_whitespace().map(|word| if varies(word) { "#" } else { word }).collect();
         format!("{}\t{}\t{}", self.job_class.as_deref().unwrap_or_default(), self.kind, words.join(" "))
     }
 
@@ -64,5 +65,21 @@ impl DeadLetter {
             params: Option<&'a RawValue>,
         }
         Whole { letter: self, params: entry.and_then(|entry| serde_json::from_str(entry.params()).ok()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_keeps_places_and_limits_but_not_ids() {
+        let cause =
+            |kind, message| DeadLetter::new("u".into(), Failure::new(kind, message), Timestamp::UNIX_EPOCH).cause();
+        assert_eq!(
+            cause(Kind::Trap, "panicked at a.rs:1:2: no user 7f\nmore"),
+            "\ttrap\tpanicked at a.rs:1:2: no user #"
+        );
+        assert_eq!(cause(Kind::Timeout, "ran longer than 5s"), "\ttimeout\tran longer than 5s");
     }
 }

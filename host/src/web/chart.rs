@@ -9,7 +9,7 @@ const HEIGHT: f64 = 100.0;
 /// `values` run from `span` ago to now.
 pub fn chart(title: &str, tone: &str, values: &[f64], span: &str, show: impl Fn(f64) -> String) -> Markup {
     let (peak, now) = (values.iter().copied().fold(0.0, f64::max), values.last().copied().unwrap_or(0.0));
-    let (top, width) = (if peak > 0.0 { peak * 1.05 } else { 1.0 }, values.len().saturating_sub(1));
+    let (top, width) = (peak.max(1.0) * 1.05, values.len().saturating_sub(1));
     let mut points = String::new();
     for (x, value) in values.iter().enumerate() {
         let _ = write!(points, "{x},{:.1} ", HEIGHT - value / top * HEIGHT);

@@ -1,7 +1,5 @@
 //! Charts of one queue, the depth of each, and the workers.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use futures_util::future::try_join_all;
 use maud::{Markup, html};
@@ -9,7 +7,7 @@ use maud::{Markup, html};
 use crate::ops::status::{Status, status};
 use crate::store::queue::Flow;
 use crate::store::registry::WorkerInfo;
-use crate::text::{ago, plural, roughly};
+use crate::text::{ago, plural, roughly_in_seconds};
 use crate::web::actions::Action;
 use crate::web::chart::chart;
 use crate::web::dashboard::{Page, Visit};
@@ -65,7 +63,7 @@ fn charts(flow: &[Flow]) -> Markup {
     };
     let waits: Vec<_> = flow.iter().map(|slot| slot.waited_seconds as f64 / slot.timed.max(1) as f64).collect();
     let wait = |seconds: f64| {
-        if seconds < 10.0 { format!("{seconds:.1}s") } else { roughly(Duration::from_secs(seconds as u64)) }
+        if seconds < 10.0 { format!("{seconds:.1}s") } else { roughly_in_seconds(seconds as u64) }
     };
     let span = format!("{CHART_MINUTES} min");
     html! {
@@ -91,7 +89,7 @@ async fn queue_row(visit: &Visit, prefix: &str) -> Result<Markup> {
             td.number { a href=(if state == "dead" { link("/dead", "") } else { link("/jobs", state) }) { (number(jobs)) } }
         }
         td.number { (number(counts.done)) }
-        td.number { (oldest.map_or("–".to_owned(), |wait| if wait.is_zero() { "0s".to_owned() } else { roughly(wait) })) }
+        td.number { (oldest.map_or("–".to_owned(), |wait| roughly_in_seconds(wait.as_secs()))) }
     })
 }
 
