@@ -51,7 +51,7 @@ fn a_new_project_is_tested_served_by_dev_and_built_only_when_it_changes() {
     node_tests_pass(&project);
     stage.run_with("build greet", |command| command.env("PATH", "")).fails(1, &["Node.js 20.19", "not on PATH"]);
 
-    let mut dev = Running::start(sharing_tools(&mut stage.command("dev greet")));
+    let mut dev = Running::start(sharing_tools(&mut stage.command("dev greet --listen 127.0.0.1:0")));
     dev.logs("deployed greet version 1");
     let url = fs::read_to_string(project.join(".jobcell/dev/url")).unwrap();
     let greeting = json!({ "greeting": "Hello, Ada!" });

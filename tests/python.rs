@@ -15,7 +15,7 @@ fn a_new_project_passes_its_test_runs_and_is_built_only_when_it_changes() {
     assert!(String::from_utf8(tests.unwrap().stderr).unwrap().ends_with("\nOK\n"));
     stage.run_with("build greet", |command| command.env("PATH", stage.dir())).fails(1, &["python3 is not on PATH"]);
 
-    let mut dev = stage.start("dev greet");
+    let mut dev = stage.start("dev greet --listen 127.0.0.1:0");
     dev.logs("deployed greet version 1");
     let component = stage.run("build greet").ok();
     let built_at = || fs::metadata(component.trim()).unwrap().modified().unwrap();

@@ -99,6 +99,12 @@ impl Server {
     }
 }
 
+impl Server {
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+}
+
 impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
