@@ -9,7 +9,11 @@ import { withRedis } from "./redis.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const BINARY = join(ROOT, "target/release/jobcell");
-const SHARED = { CARGO_TARGET_DIR: join(ROOT, "target/guests"), JOBCELL_CACHE_DIR: join(ROOT, "target/bench-cache") };
+const SHARED = {
+  CARGO_TARGET_DIR: join(ROOT, "target/guests"),
+  JOBCELL_CACHE_DIR: join(ROOT, "target/bench-cache"),
+  JOBCELL_JS_TOOLS: join(ROOT, "target/tmp"),
+};
 
 function execute(args, env) {
   const options = { env: { ...process.env, ...env }, encoding: "utf8", stdio: "pipe", maxBuffer: 1 << 30 };
@@ -21,6 +25,14 @@ const built = new Map();
 export function component(project) {
   if (!built.has(project)) built.set(project, execute(["build", join(ROOT, project)], SHARED));
   return built.get(project);
+}
+
+/** Builds a Rust program in bench/peers, and returns its path. */
+export function nativePeer(name) {
+  const [manifest, target] = [join(ROOT, "bench/peers", name, "Cargo.toml"), join(ROOT, "target/peers")];
+  const args = ["build", "--release", "--locked", "--quiet", "--manifest-path", manifest, "--target-dir", target];
+  execFileSync("cargo", args, { stdio: "inherit" });
+  return join(target, "release", `${name}-peer`);
 }
 
 export class Jobcell {
@@ -75,8 +87,8 @@ export class Jobcell {
   }
 
   /** Starts a worker on the backlog, and checks that it acks exactly `count` jobs. */
-  async drain(count, flags = []) {
-    const worker = await this.work(flags);
+  async drain(count, flags = [], options = {}) {
+    const worker = await this.work(flags, options);
     const figures = { "jobs/s": count / (await this.done(count)), MiB: worker.mebibytes() };
     await worker.stop("SIGTERM");
     const { done, ready, processing, held, dead } = this.status();
@@ -95,10 +107,10 @@ export function withJobcell(work, env) {
 export const tiny = (n) => ({ job_class: "tiny", params: { n } });
 
 /** Drains a backlog through one handler with the class `tiny`. */
-export function drainJobcell(count, { flags = [], project = "bench/handler", job = tiny, env } = {}) {
+export function drainJobcell(count, { flags = [], project = "bench/handler", job = tiny, env, wrapper } = {}) {
   return withJobcell((jobcell) => {
     jobcell.deploy(project, "tiny", ...flags);
     jobcell.push(count, job);
-    return jobcell.drain(count);
+    return jobcell.drain(count, [], { wrapper });
   }, env);
 }

@@ -39,3 +39,9 @@ export function best(medians, prefix) {
 export function ratio(name, ours, theirs) {
   console.log(`${name.padEnd(58)} ${(ours / theirs).toFixed(2)}×`);
 }
+
+export async function seconds(work) {
+  const began = performance.now();
+  await work();
+  return (performance.now() - began) / 1000;
+}

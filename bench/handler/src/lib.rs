@@ -12,9 +12,12 @@ jobcell_guest::handlers! {
 #[derive(Deserialize)]
 struct Params {
     n: i64,
+    /// For the scenario that needs a fixed amount of computing.
+    #[serde(default)]
+    rounds: u64,
 }
 
 fn tiny(params: Params) -> Result {
-    black_box(params.n);
+    black_box((0..params.rounds).fold(params.n, |value, _| black_box(value.wrapping_mul(31))));
     Ok(())
 }
