@@ -112,8 +112,14 @@ fn assert_no_key_is_leaked(stage: &Stage) {
         return found";
     let mut keys: Vec<String> = stage.redis.query(redis::cmd("EVAL").arg(lasting).arg(0));
     let records: String = stage.redis.call::<Vec<String>>("HVALS {jobcell}:handlers").concat();
-    let kept =
-        ["quiote_queue:meta", "quiote_queue:stream", "{jobcell}:meta", "{jobcell}:handlers", "{jobcell}:changes"];
+    let kept = [
+        "quiote_queue:meta",
+        "quiote_queue:stream",
+        "{jobcell}:meta",
+        "{jobcell}:handlers",
+        "{jobcell}:changes",
+        "{jobcell}:grants",
+    ];
     keys.retain(|key| match key.strip_prefix("{jobcell}:component:") {
         Some(digest) => !records.contains(digest),
         None => !kept.contains(&key.as_str()),

@@ -97,7 +97,7 @@ fn an_entry_keeps_its_uid_when_it_is_put_back_or_recovered() {
                 let mut consumer = queue.consumer(Duration::from_secs(60)).await.unwrap();
                 let reserved = consumer.exchange(Wish::ready(20)).await.unwrap().reservations;
                 for job in reserved.iter().filter(|_| put_back) {
-                    consumer.settle(job.token, Settlement::bare(&job.entry, End::PutBack));
+                    consumer.settle(job.token, Settlement::bare(&job.entry, End::PutBack { started: false }));
                 }
                 consumer.flush().await.unwrap();
                 consumer.lease().surrender().await.unwrap();

@@ -233,13 +233,14 @@ impl Pair {
                 Ending::Release(delay) => Settlement::released(entry, Duration::from_secs(delay), now),
                 Ending::Discard => Settlement::discarded(entry, &Policy::default(), letter()),
                 Ending::Hold(index) => Settlement::bare(entry, End::Hold(gate(index).into())),
-                Ending::PutBack => Settlement::bare(entry, End::PutBack),
+                Ending::PutBack => Settlement::bare(entry, End::PutBack { started: false }),
             };
             consumer.settle(*token, settlement);
             sent.insert(*token, ending);
         }
         self.model.settle(run, sent);
-        let pulls = Vec::from_iter(pull.map(|(index, most)| Pull { gate: gate(index), most }));
+        let pulls =
+            Vec::from_iter(pull.map(|(index, most)| Pull { gate: gate(index), most, limits: Default::default() }));
         let reserved = consumer.exchange(Wish { pulls, ..Wish::ready(most) }).await.unwrap().reservations;
         let seen = |taken: &Reservation| (job(&taken.entry), taken.pulled_by.and(pull).map(|(gate, _)| gate));
         assert_eq!(reserved.iter().map(seen).collect::<Vec<_>>(), self.model.reserve(pull, most));
@@ -264,7 +265,7 @@ impl Pair {
         let (Model { done, failed, .. }, driver) = (&self.model, self.driver);
         let [ready, processing, delayed, held] = PLACES.map(|place| self.model.jobs_in(place).len() as u64);
         let (dead, done, failed) = (self.model.dead.len() as u64, *done, *failed);
-        let expected = Counts { ready, processing, delayed, held, dead, done, failed, unowned: 0, driver };
+        let expected = Counts { ready, processing, delayed, held, dead, done, failed, driver, ..Counts::default() };
         assert_eq!(self.queue.counts().await.unwrap(), expected);
     }
 

@@ -17,7 +17,8 @@ fn each_signal_lets_running_jobs_finish_and_takes_no_more() {
         stage.reaches(json!({ "done": round + 1, "ready": 1, "processing": 0, "workers": [] }));
         stage.redis.call::<()>("DEL quiote_queue:ready");
     }
-    assert_eq!(stage.keys("quiote_queue:*"), ["quiote_queue:meta"]);
+    let lasting = |key: &String| stage.redis.call::<i64>(&format!("TTL {key}")) < 0;
+    assert_eq!(Vec::from_iter(stage.keys("quiote_queue:*").into_iter().filter(lasting)), ["quiote_queue:meta"]);
 }
 
 #[test]

@@ -7,7 +7,8 @@ use super::*;
 on_both_drivers!(lanes_take_turns_and_each_keeps_its_order, peeking_pages_through_each_place_and_moves_nothing);
 
 async fn pull(consumer: &mut Consumer, most: usize) -> Vec<Reservation> {
-    let wish = Wish { pulls: vec![Pull { gate: lane("").gate, most }], most, ..Wish::default() };
+    let wish =
+        Wish { pulls: vec![Pull { gate: lane("").gate, most, limits: Default::default() }], most, ..Wish::default() };
     consumer.exchange(wish).await.unwrap().reservations
 }
 
@@ -46,7 +47,7 @@ async fn peeking_pages_through_each_place_and_moves_nothing(rig: Rig) {
         jobs.extend(consumer.reserve(5).await.unwrap());
     }
     end_all(&mut consumer, &jobs[..4], || End::Hold(lane("a"))).await;
-    end_all(&mut consumer, &jobs[11..], || End::PutBack).await;
+    end_all(&mut consumer, &jobs[11..], || End::PutBack { started: false }).await;
 
     let before = rig.queue.counts().await.unwrap();
     for (place, expected) in [

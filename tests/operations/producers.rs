@@ -18,8 +18,7 @@ fn output(command: &mut Command) -> String {
 
 #[test]
 fn each_language_pushes_a_job_and_reads_its_result() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let stage = Stage::on(Server::start(&format!("--bind 127.0.0.1 --port {port}")));
+    let stage = Stage::on(Server::listening(""));
     stage.run("new greeter").ok();
     let source = std::fs::read_to_string(stage.dir().join("greeter/src/lib.rs")).unwrap();
     stage.write("greeter/src/lib.rs", source.replace("\"greeter\"", "\"greet\""));
@@ -39,8 +38,11 @@ fn each_language_pushes_a_job_and_reads_its_result() {
         ("node".into(), Some(stage.write("push.mjs", snippet("js")))),
         (Path::new(env!("CARGO_BIN_EXE_jobcell")).with_file_name("examples/push"), None),
     ] {
-        let printed =
-            output(Command::new(&program).args(file).env("JOBCELL_REDIS_URL", format!("redis://127.0.0.1:{port}")));
+        let printed = output(
+            Command::new(&program)
+                .args(file)
+                .env("JOBCELL_REDIS_URL", format!("redis://127.0.0.1:{}", stage.redis.port)),
+        );
         assert!(printed.contains("Hello, Ada!"), "{program:?} printed {printed}");
     }
 }

@@ -13,15 +13,12 @@ mod web;
 use std::time::{Duration, Instant};
 
 pub use deployment::{Deployment, Topology};
-pub use guests::{guest, repository, wat_guest};
-pub use postgres::Postgres;
-pub use process::{Finished, Running};
-pub use proxy::{Moment, Proxy};
-pub use seeded::{for_all, seed};
 pub use fleet::{Fleet, now_micros};
 pub use guests::{guest, repository, wat_guest};
 pub use postgres::Postgres;
 pub use process::{Event, Finished, Running};
+pub use proxy::{Moment, Proxy};
+pub use seeded::{for_all, seed};
 pub use serde_json::{Value, json};
 pub use server::Server;
 pub use stage::Stage;

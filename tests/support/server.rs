@@ -97,9 +97,7 @@ impl Server {
         self.child = Self::spawn(&self.dir, &self.options);
         assert!(self.comes_up(), "Redis did not restart");
     }
-}
 
-impl Server {
     pub fn signal(&self, signal: rustix::process::Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }
