@@ -85,7 +85,8 @@ impl Instance {
         self.store.set_epoch_deadline(SLICE_TICKS);
         let exports = match self.exports.take() {
             Some(exports) => exports,
-            None => code.0.instantiate_async(&mut self.store).await?,
+            // Boxed, since this future is large, and every future around it is copied for each job.
+            None => Box::pin(code.0.instantiate_async(&mut self.store)).await?,
         };
         let job = run::Job {
             uid: &entry.uid,

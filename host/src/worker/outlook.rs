@@ -10,7 +10,7 @@ use crate::store::queue::{Reply, Wish};
 /// Blocking cannot see a producer's `ZADD`, so a feed looks this often in any case.
 pub const LOOK_EVERY: Duration = Duration::from_secs(1);
 const MIN_LOOK_AHEAD: usize = 8;
-const MAX_LOOK_AHEAD: usize = 400;
+const MAX_LOOK_AHEAD: usize = 200;
 
 pub struct Outlook {
     pub gates: Gates,

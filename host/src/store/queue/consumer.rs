@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use redis::cluster_routing::Slot;
 
 use super::keys::Key;
+use super::young::YoungBatches;
 use super::{Driver, Exchange, Lease, Queue, Wish};
 use crate::job::{DeadLetter, End, Entry, Failure, Policy, Progress, Settlement};
 
@@ -43,6 +44,7 @@ pub struct Consumer {
     /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
+    pub(super) young: YoungBatches,
     pub(super) progress: HashMap<String, Progress>,
     pub(super) forward_to: Option<String>,
 }
@@ -52,13 +54,14 @@ impl Queue {
         if self.driver == Driver::Stream {
             self.clone().with_driver(self.driver).await?;
         }
-        let (unanswered, unsent, progress, forward_to) = Default::default();
+        let (unanswered, unsent, young, progress, forward_to) = Default::default();
         Ok(Consumer {
             lease: Lease::start(self, lease).await?,
             sequence: 0,
             cancels_seen: 0,
             unanswered,
             unsent,
+            young,
             progress,
             forward_to,
         })

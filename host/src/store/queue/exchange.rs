@@ -162,8 +162,9 @@ impl Consumer {
             wish.look_ahead = wish.look_ahead.min(MAX_BATCH - wish.most);
             // Oldest first, which is the order that the script needs.
             self.unsent.sort_unstable_by_key(|(token, _)| *token);
-            let count = fitting(self.unsent.iter().map(|(_, settlement)| load(settlement)));
-            if count < self.unsent.len() {
+            let due = self.young.due(&self.unsent, wish.most_ready > 0);
+            let count = fitting(self.unsent[..due].iter().map(|(_, settlement)| load(settlement)));
+            if count < due {
                 wish = Wish::default();
             }
             let progress = self.progress.drain().flat_map(|(uid, report)| [uid, json!(report).to_string()]).collect();
@@ -199,12 +200,14 @@ impl Consumer {
             queue.redis.set_now(Timestamp::from_millisecond(reply.now)?);
         }
         reply.wish = exchange.wish.clone();
+        let reserved = entries.len();
         self.read_entries(&mut reply, entries);
         if reply.cancels.is_some() && !reply.reservations.is_empty() {
             let uids: Vec<_> = reply.reservations.iter().map(|reservation| reservation.entry.uid.as_str()).collect();
             let marks = self.lease.queue.cancelled(&uids).await?;
             reply.reservations.iter_mut().zip(marks).for_each(|(reservation, marked)| reservation.cancelled = marked);
         }
+        self.young.note(self.sequence, reserved, reply.ready > 0);
         (self.unanswered, self.cancels_seen) = (None, reply.cancels_seen);
         Ok(reply)
     }
@@ -238,7 +241,7 @@ impl Consumer {
 fn load(settlement: &Settlement) -> (usize, usize) {
     let (mut work, mut bytes) = match &settlement.end {
         End::Ack | End::PutBack { .. } | End::Forward | End::Cancel => (1, 0),
-        End::Hold(_) => (2, 0),
+        End::Hold(_) => (4, 0),
         End::Release { entry, .. } => (2, entry.len()),
         End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
     };
@@ -257,7 +260,7 @@ impl<'a> Request<'a> {
         let Token { sequence, slot } = token;
         if let Settlement { end: End::Ack, effects: None, .. } = settlement {
             match self.acks.last_mut() {
-                Some((last, slots)) if *last == sequence => slots.push(slot),
+                Some((last, slots)) if *last == sequence => slots.extend((slots.last() != Some(&slot)).then_some(slot)),
                 _ => self.acks.push((sequence, vec![slot])),
             }
             return Ok(());

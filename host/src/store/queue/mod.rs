@@ -13,6 +13,7 @@ mod push;
 mod schedules;
 mod scripts;
 mod steer;
+mod young;
 
 use std::sync::Arc;
 

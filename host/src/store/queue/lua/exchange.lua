@@ -8,15 +8,16 @@
 --
 -- Returns nil if the run has lost its lease, and otherwise { reply as JSON, entries }.
 
--- A job that is also promoted, or looked up among the suspects, costs Redis several times what others do.
-local PROMOTIONS_PER_CALL, MOST_BESIDE_SUSPECTS = 250, 250
+-- A job that is also promoted, looked up among the suspects, pulled or streamed costs Redis several times what others do.
+local PROMOTIONS_PER_CALL, MOST_BESIDE_SUSPECTS, MOST_PULLED, MOST_FROM_STREAM = 250, 250, 200, 400
 local CANCELS_PER_CALL = 1000
 
 if (tonumber(call('ZSCORE', key.leases, request.run)) or 0) == 0 then return nil end
 local last = tonumber(call('HGET', owned, 'sequence')) or 0
 if request.sequence == last then
-  local batch = open_batch(last)
-  return { call('HGET', owned, 'reply'), batch and batch.entries or {} }
+  local entries = (open_batch(last) or {}).entries or {}
+  for slot, stored in ipairs(entries) do entries[slot] = owned_entry(owned, last, slot, stored) end
+  return { call('HGET', owned, 'reply'), entries }
 end
 -- Either a stale copy that no one waits for, or Redis has lost writes and the run cannot know what it owns.
 if request.sequence ~= last + 1 then return nil end
@@ -51,9 +52,14 @@ local function promote()
   return first_due()
 end
 
+-- Returns whether the jobs hold permits, which only a limit on concurrency needs.
 local function pull_held(reply, entries, origins)
+  local permits = false
+  for _, wish in ipairs(request.pulls) do
+    permits = permits or (wish.limits.in_all.concurrent or wish.limits.per_key.concurrent) ~= nil
+  end
   for _, wish in ipairs(meta.paused and {} or request.pulls) do
-    local pulled, not_before = pull(wish, math.min(wish.most, request.most - #entries), entries, origins)
+    local pulled, not_before = pull(wish, math.min(wish.most, request.most - #entries, MOST_PULLED - #entries), entries, origins, permits)
     reply.gates[wish.gate] = { pulled = pulled, next_turn = not_before }
   end
   driver.adopt(entries)
@@ -63,10 +69,12 @@ local function pull_held(reply, entries, origins)
     state.next_turn = turn and math.max(turn, state.next_turn)
     state.waiting = tonumber(call('HGET', key.gates, gate)) or 0
   end
+  return permits
 end
 
 local function take_ready(reply, most)
   if exists.crashes then most = math.min(most, MOST_BESIDE_SUSPECTS) end
+  if driver ~= list then most = math.min(most, MOST_FROM_STREAM) end
   local limit = { rate = queue_rate }
   local entries, ids = driver.take(meta.paused and 0 or math.min(most, (allowance(queue_pace, limit))))
   if queue_rate then
@@ -79,15 +87,16 @@ end
 
 local function reserve(reply)
   local entries, origins, ids = {}, {}, {}
-  pull_held(reply, entries, origins)
-  local taken, taken_ids = take_ready(reply, math.min(request.most - #entries, request.most_ready) + request.look_ahead)
+  local permits = pull_held(reply, entries, origins)
+  -- What was not pulled only for the limit on one call still comes before `ready`.
+  local room = #entries == MOST_PULLED and 0 or math.min(request.most - #entries, request.most_ready)
+  local taken, taken_ids = take_ready(reply, room + request.look_ahead)
   for i, entry in ipairs(taken) do
     entries[#entries + 1] = entry
     ids[#entries] = taken_ids[i]
   end
   if #entries > 0 then
-    call('HSET', owned, whole(request.sequence), cmsgpack.pack({ at = now, entries = entries, origins = origins, ids = ids }))
-    count('owned', #entries)
+    save_batch(request.sequence, { at = now, entries = entries, origins = origins, ids = ids, permits = permits })
   end
   return entries
 end

@@ -18,7 +18,7 @@ local places_before, places_used = tonumber(meta.places) or 0, 0
 
 local function next_place(sign)
   places_used = places_used + 1
-  return string.format('%016d', MIDDLE + sign * (places_before + places_used))
+  return MIDDLE + sign * (places_before + places_used)
 end
 
 local function open_lane(name)
@@ -53,7 +53,7 @@ end
 local function set_turn(lane, time)
   local state = lane.state
   if state.waiting == 0 then time = recent_starts(state) > 0 and state.starts[#state.starts - 1] end
-  state.turn = time and string.format('%013d', time) .. next_place(1) or nil
+  state.turn = time and string.format('%013d%016d', time, next_place(1)) or nil
   gate_changes[lane.gate] = gate_changes[lane.gate] or 0
 end
 
@@ -62,17 +62,19 @@ local function hold(name, entry, at_front)
   change_waiting(lane, 1)
   if lane.state.waiting == 1 then set_turn(lane, now) end
   new_members[#new_members + 1] = '0'
-  new_members[#new_members + 1] = name .. '\0' .. next_place(at_front and -1 or 1) .. entry
+  new_members[#new_members + 1] = name .. '\0' .. string.format('%016d', next_place(at_front and -1 or 1)) .. entry
 end
 
 -- Frees the permits of a job that came from a lane. One that never started gives `granted_at`.
-local function leave_lane(name, granted_at)
+local function leave_lane(name, permits, granted_at)
   local lane = open_lane(name)
-  for _, state in ipairs({ lane.state, whole_gate(lane.gate).state }) do
-    state.running = math.max(state.running - 1, 0)
-    if granted_at then refund_start(state, granted_at) end
+  local own, shared = lane.state, whole_gate(lane.gate).state
+  if permits then own.running, shared.running = math.max(own.running - 1, 0), math.max(shared.running - 1, 0) end
+  if granted_at then
+    refund_start(own, granted_at)
+    refund_start(shared, granted_at)
   end
-  if lane.state.waiting > 0 and turn_time(lane.state.turn) > now then set_turn(lane, now) end
+  if own.waiting > 0 and turn_time(own.turn) > now then set_turn(lane, now) end
 end
 
 local function entry_of(name, member)
@@ -83,14 +85,14 @@ local function due_turns(gate, until_time, most)
   return call('ZRANGEBYLEX', key.turns, '[' .. gate .. '\0', '(' .. gate .. '\0' .. until_time, 'LIMIT', 0, most)
 end
 
-local function note_pulled(state, limit, pulled)
-  state.running = state.running + pulled
+local function note_pulled(state, limit, pulled, permits)
+  if permits then state.running = state.running + pulled end
   note_starts(state, limit.rate, pulled)
 end
 
 -- Moves up to `most` entries out of a gate's lanes, onto `entries`, noting the lane of each in `origins`.
 -- Returns how many, and the time before which the gate's own limits allow no more. Call `write_lanes` first.
-local function pull(wish, most, entries, origins)
+local function pull(wish, most, entries, origins, permits)
   local gate, limits, pulled = whole_gate(wish.gate), wish.limits, 0
   most = math.min(most, (allowance(gate.state, limits.in_all)))
   local turns = due_turns(wish.gate, string.format('%013d', now + 1), most)
@@ -110,10 +112,10 @@ local function pull(wish, most, entries, origins)
     pulled = pulled + #members
     -- A count with no jobs behind it, as after someone deletes `held`, must not keep the lane due for ever.
     change_waiting(lane, share > 0 and #members == 0 and -lane.state.waiting or -#members)
-    note_pulled(lane.state, limits.per_key, #members)
-    set_turn(lane, select(2, allowance(lane.state, limits.per_key)))
+    note_pulled(lane.state, limits.per_key, #members, permits)
+    set_turn(lane, lane.state.waiting > 0 and select(2, allowance(lane.state, limits.per_key)))
   end
-  note_pulled(gate.state, limits.in_all, pulled)
+  note_pulled(gate.state, limits.in_all, pulled, permits)
   set_turn(gate)
   return pulled, select(2, allowance(gate.state, limits.in_all))
 end

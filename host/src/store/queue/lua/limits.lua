@@ -11,14 +11,16 @@ end
 
 -- Drops the starts that have left the window, and counts the rest.
 local function recent_starts(state)
-  local kept, total = {}, 0
-  for i = 1, state.starts and #state.starts or 0, 2 do
-    if state.starts[i] > now and state.starts[i + 1] > 0 then
-      kept[#kept + 1], kept[#kept + 2] = state.starts[i], state.starts[i + 1]
-      total = total + state.starts[i + 1]
+  local starts, kept, total = state.starts, 0, 0
+  if not starts then return 0 end
+  for i = 1, #starts, 2 do
+    if starts[i] > now and starts[i + 1] > 0 then
+      starts[kept + 1], starts[kept + 2] = starts[i], starts[i + 1]
+      kept, total = kept + 2, total + starts[kept + 2]
     end
   end
-  state.starts = total > 0 and kept or nil
+  for i = #starts, kept + 1, -1 do starts[i] = nil end
+  if total == 0 then state.starts = nil end
   return total
 end
 

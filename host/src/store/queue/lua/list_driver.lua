@@ -57,7 +57,8 @@ end
 function list.remove(entries)
   local doomed, direction = {}, 1
   for i = 1, #entries do doomed[entries[i]] = (doomed[entries[i]] or 0) + 1 end
-  if #entries > 4 then
+  -- A cut reads its entries, which for large ones costs more than the scans.
+  if #entries > 4 and #entries[1] < 4096 then
     local oldest, newest = call('LPOS', key.processing, entries[1]), call('LPOS', key.processing, entries[#entries])
     if oldest and newest then
       local from_head, from_tail = oldest + 1, call('LLEN', key.processing) - newest
@@ -67,6 +68,12 @@ function list.remove(entries)
     end
   end
   for entry, twins in pairs(doomed) do call('LREM', key.processing, direction * twins, entry) end
+end
+
+-- Removes the `size` oldest entries, if they run from `first` to `last`.
+function list.remove_oldest(size, first, last)
+  if call('LINDEX', key.processing, -1) ~= first or call('LINDEX', key.processing, -size) ~= last then return false end
+  return call('LTRIM', key.processing, 0, -size - 1)
 end
 
 function list.ready_count()

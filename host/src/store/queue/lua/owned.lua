@@ -1,13 +1,52 @@
 -- What one run of a worker has reserved. `owned` is that run's hash:
 --
--- SEQUENCE  the batch that the exchange with this number reserved: { at, entries, origins, ids }
+-- SEQUENCE  the batch that the exchange with this number reserved: { at, entries, origins, ids, permits }
 --           A settled slot holds false. `origins` has the lane of each entry that came from one,
 --           and `ids` the id of each that came from a stream.
+-- SEQUENCE:SLOT  a large entry of that batch
+-- SEQUENCE:ends  { count, first, last } of a batch of which nothing is settled yet
 -- sequence  the number of the last exchange
 -- reply     its reply, less the entries, for a worker that asks again
 
 local owned = KEYS[request.owned]
-local batches, removed, removed_ids, returning = {}, {}, {}, {}
+local batches, removed, removed_ids, returning, spent_fields = {}, {}, {}, {}, {}
+
+-- Lua hashes every string that it makes, so a script's time goes with the bytes that it touches.
+local LARGE_BYTES = 4096
+
+local function opens_with_uid(entry)
+  return string.find(entry, '^{"uid":"[^"]')
+end
+
+local function save_batch(sequence, batch)
+  local entries, stored, any_large = batch.entries, {}, false
+  for slot = 1, #entries do
+    local entry = entries[slot]
+    if #entry > LARGE_BYTES then
+      call('HSET', owned, large_field(sequence, slot), entry)
+      entry, any_large = #entry, true
+    end
+    stored[slot] = entry
+  end
+  batch.entries = stored
+  call('HSET', owned, whole(sequence), cmsgpack.pack(batch))
+  -- Only entries with uids of their own can show where a batch begins and ends.
+  local plain = driver == list and #stored > 8 and #batch.origins == 0 and not any_large
+  if plain and opens_with_uid(stored[1]) and opens_with_uid(stored[#stored]) then
+    call('HSET', owned, whole(sequence) .. ':ends', cmsgpack.pack({ #stored, stored[1], stored[#stored] }))
+  end
+  count('owned', #stored)
+end
+
+-- Acks a whole batch without reading it, if it is still the oldest stretch of `processing`. Returns whether it did.
+local function ack_whole_batch(sequence, size)
+  local ends = call('HGET', owned, whole(sequence) .. ':ends')
+  ends = ends and cmsgpack.unpack(ends)
+  if not (ends and ends[1] == size and list.remove_oldest(size, ends[2], ends[3])) then return false end
+  call('HDEL', owned, whole(sequence), whole(sequence) .. ':ends')
+  count('owned', -size)
+  return true
+end
 
 local function open_batch(sequence)
   local batch = batches[sequence]
@@ -24,18 +63,20 @@ local function end_reservation(sequence, slot, unstarted)
   local batch = open_batch(sequence)
   local entry = batch and batch.entries[slot]
   if not entry then return end
+  if type(entry) == 'number' then spent_fields[#spent_fields + 1] = large_field(sequence, slot) end
+  entry = owned_entry(owned, sequence, slot, entry)
   batch.entries[slot] = false
   removed[#removed + 1] = entry
   removed_ids[#removed_ids + 1] = batch.ids[slot]
   local origin = batch.origins[slot]
-  if origin then leave_lane(origin, unstarted and batch.at) end
+  if origin and (batch.permits or unstarted) then leave_lane(origin, batch.permits, unstarted and batch.at) end
   return entry, origin
 end
 
 -- The field to add so that an entry has a uid, if it needs one. A second `uid` would make it malformed, so
 -- where there is a blank one, or may be one, it is `jobcell_uid`, which counts only if `uid` gives none.
 local function field_for_uid(entry)
-  if string.find(entry, '^{"uid":"[^"]') or string.find(entry, '^{"jobcell_uid":"[^"]') then return end
+  if opens_with_uid(entry) or string.find(entry, '^{"jobcell_uid":"[^"]') then return end
   if not string.find(entry, '^%s*{') then return end
   local readable, fields = pcall(cjson.decode, entry)
   if not readable then
@@ -77,7 +118,9 @@ local function finish_reservations()
     if live then
       call('HSET', owned, whole(sequence), cmsgpack.pack(batch))
     else
-      call('HDEL', owned, whole(sequence))
+      spent_fields[#spent_fields + 1] = whole(sequence)
     end
+    spent_fields[#spent_fields + 1] = whole(sequence) .. ':ends'
   end
+  call_with_all('HDEL', owned, spent_fields)
 end

@@ -83,7 +83,7 @@ local function gather(most, read)
     end
     size = size + #found
     if #found < asked then break end
-    step = math.min(step * 4, 32, math.ceil(byte_budget / largest))
+    step = math.min(step * 4, 64, math.ceil(byte_budget / largest))
   end
   return values
 end
@@ -96,12 +96,21 @@ local function sequences_of(owned)
   return sequences
 end
 
+-- A large entry has a field of its own, and its batch has its size in its place.
+local function large_field(sequence, slot)
+  return whole(sequence) .. ':' .. slot
+end
+
+local function owned_entry(owned, sequence, slot, stored)
+  return type(stored) == 'number' and call('HGET', owned, large_field(sequence, slot)) or stored
+end
+
 -- Calls `visit` with the entries that a run owns, until it has had `most`.
 local function each_owned(owned, visit, most)
   for _, sequence in ipairs(sequences_of(owned)) do
     if most <= 0 then return end
-    for _, entry in ipairs(cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries) do
-      if entry then visit(entry) end
+    for slot, entry in ipairs(cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries) do
+      if entry and most > 0 then visit(owned_entry(owned, sequence, slot, entry)) end
       most = most - (entry and 1 or 0)
     end
   end

@@ -25,7 +25,7 @@ while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and byte_budget > 0 do
         break
       end
       newest_first[#newest_first + 1] = { sequence, slot }
-      byte_budget = byte_budget - #entries[slot]
+      byte_budget = byte_budget - (type(entries[slot]) == 'number' and entries[slot] or #entries[slot])
     end
   end
 end

@@ -81,8 +81,13 @@ local function settle()
   if request.forward then call('LLEN', KEYS[request.forward]) end
   write_even_if_full()
   for _, group in ipairs(request.acks) do
-    for _, slot in ipairs(group[2]) do
-      if end_reservation(group[1], slot) then totals.done = totals.done + 1 end
+    local sequence, slots = group[1], group[2]
+    if not exists.crashes and ack_whole_batch(sequence, #slots) then
+      totals.done = totals.done + #slots
+    else
+      for _, slot in ipairs(slots) do
+        if end_reservation(sequence, slot) then totals.done = totals.done + 1 end
+      end
     end
   end
   for _, ending in ipairs(request.ends) do
