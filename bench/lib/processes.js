@@ -9,7 +9,7 @@ const children = new Set();
 process.on("exit", () => {
   for (const child of children) child.kill("SIGKILL");
 });
-process.on("SIGINT", () => process.exit(130));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 /** Starts a process, and resolves once it prints a line with `ready` in it. `onLine` gets every line. */
 export async function start(program, args, { ready, env, onLine }) {

@@ -58,10 +58,10 @@ pub fn roughly(duration: std::time::Duration) -> String {
     match duration.as_secs() {
         0 if duration.as_millis() < 10 => format!("{:.2}ms", duration.as_secs_f64() * 1000.0),
         0 => format!("{}ms", duration.as_millis()),
-        ..10 => format!("{:.1}s", duration.as_secs_f64()),
-        seconds @ ..120 => format!("{seconds}s"),
-        seconds @ ..7200 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        1..10 => format!("{:.1}s", duration.as_secs_f64()),
+        seconds @ 10..120 => format!("{seconds}s"),
+        seconds @ 120..7200 => format!("{}m", seconds / 60),
+        seconds @ 7200..172_800 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
 }

@@ -21,7 +21,9 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        anyhow!("line {line}: {}", OneLine(&explain(error.message())))
+        let has_odd_space = text.lines().nth(line - 1).is_some_and(|line| line.contains('\u{a0}'));
+        let hint = if has_odd_space { "; the line has a no-break space, so type its spaces again" } else { "" };
+        anyhow!("line {line}: {}{hint}", OneLine(&explain(error.message())))
     })
 }
 
@@ -38,5 +40,7 @@ fn explain(message: &str) -> String {
     if message.contains("escape") || message.contains("unicode value") {
         return format!(r"{message}; put text with backslashes in single quotes, as in 'App\Jobs\SendEmail'");
     }
-    message.to_owned()
+    ["u32", "u64", "usize"].iter().fold(message.to_owned(), |message, type_name| {
+        message.replace(&format!("expected {type_name}"), "expected a whole number, with no quotes")
+    })
 }

@@ -171,6 +171,8 @@ mod tests {
     #[test]
     fn mistakes_name_their_line_and_fix() {
         assert_eq!(fault("name = 'a'\ntimout = '1s'"), "line 2: unknown key `timout`; did you mean `timeout`?");
+        assert!(fault("max_attempts = '3'").contains("whole number"));
+        assert!(fault("name\u{a0}= 'a'").contains("no-break space"));
         assert!(fault("timeout = 60").contains("such as \"30s\""));
         assert!(fault(r#"classes = ["App\Jobs\X"]"#).contains("single quotes"));
         assert!(fault("name = 'a'").contains("--class"));

@@ -23,7 +23,7 @@ pub(super) struct YoungBatches(VecDeque<Batch>);
 
 impl YoungBatches {
     pub fn note(&mut self, sequence: u64, size: usize, more_are_ready: bool) {
-        if !more_are_ready {
+        if size == 0 || !more_are_ready {
             self.0.clear();
         } else if size >= SMALLEST {
             self.0.push_back(Batch { sequence, size, reserved_at: Instant::now() });
