@@ -10,7 +10,7 @@ if (unknown) {
 }
 
 console.log(`${cpus().length} × ${cpus()[0].model}, kernel ${release()}, Node ${process.version}`);
-for (const name of asked.length > 0 ? asked : all) {
+for (const name of asked.length > 0 ? asked : all.filter((name) => name !== "soak")) {
   console.log(`\n## ${name}`);
   const { default: scenario } = await import(`./scenarios/${name}.js`);
   await scenario();

@@ -22,6 +22,7 @@ macro_rules! on_both_drivers {
 mod filing;
 mod lanes;
 mod moves;
+mod sizes;
 mod streams;
 
 use std::sync::Arc;
