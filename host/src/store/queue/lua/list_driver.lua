@@ -58,7 +58,7 @@ function list.remove(entries)
   local doomed, direction = {}, 1
   for i = 1, #entries do doomed[entries[i]] = (doomed[entries[i]] or 0) + 1 end
   -- A cut reads its entries, which for large ones costs more than the scans.
-  if #entries > 4 and #entries[1] < 4096 then
+  if #entries > 4 and #entries[1] < LARGE_BYTES then
     local oldest, newest = call('LPOS', key.processing, entries[1]), call('LPOS', key.processing, entries[#entries])
     if oldest and newest then
       local from_head, from_tail = oldest + 1, call('LLEN', key.processing) - newest

@@ -11,9 +11,6 @@
 local owned = KEYS[request.owned]
 local batches, removed, removed_ids, returning, spent_fields = {}, {}, {}, {}, {}
 
--- Lua hashes every string that it makes, so a script's time goes with the bytes that it touches.
-local LARGE_BYTES = 4096
-
 local function opens_with_uid(entry)
   return string.find(entry, '^{"uid":"[^"]')
 end

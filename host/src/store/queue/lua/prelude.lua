@@ -96,6 +96,9 @@ local function sequences_of(owned)
   return sequences
 end
 
+-- Lua hashes every string that it makes, so a script's time goes with the bytes that it touches.
+local LARGE_BYTES = 4096
+
 -- A large entry has a field of its own, and its batch has its size in its place.
 local function large_field(sequence, slot)
   return whole(sequence) .. ':' .. slot
