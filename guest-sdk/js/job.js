@@ -119,5 +119,5 @@ export class Job {
  * @returns {FollowUpRecord}
  */
 function toRecord({ class: jobClass, params, delayMs = 0, unique }) {
-  return { jobClass, params: JSON.stringify(params ?? null), delayMs: BigInt(milliseconds(delayMs)), unique };
+  return { jobClass, params: JSON.stringify(params ?? null), delayMs: milliseconds(delayMs), unique };
 }

@@ -48,24 +48,19 @@ export class Store {
    * @param {string} key
    */
   increment(key, by = 1) {
-    return Number(this.#host.increment(key, count(by)));
+    return this.#host.increment(key, count(by));
   }
 
   *keys() {
-    let cursor;
-    do {
-      const page = this.#host.bucket.listKeys(cursor);
-      yield* page.keys;
-      cursor = page.cursor;
-    } while (cursor !== undefined);
+    yield* this.#host.bucket.keys();
   }
 }
 
 /**
- * Checked here, since the bindings would wrap a negative number around.
+ * Checked here, since the worker takes only these.
  * @param {number} value
  */
 export function count(value) {
   if (!Number.isSafeInteger(value) || value < 0) throw new RangeError(`${value} is not a whole number, 0 or more`);
-  return BigInt(value);
+  return value;
 }

@@ -61,7 +61,7 @@ export class TestWorker {
     return {
       log: (level, message) => this.logs.push({ level, message }),
       progress: (done, total, note) => {
-        this.progress = { done: Number(done), total: total === undefined ? total : Number(total), note };
+        this.progress = { done, total, note };
       },
       checkpoint: () => this.#checkpoints.get(uid),
       saveCheckpoint: (state) => this.#checkpoints.set(uid, state),
@@ -70,7 +70,7 @@ export class TestWorker {
       setting: (key) => this.#settings.get(key),
       bucket: this.#bucket,
       increment: (key, delta) => {
-        const sum = BigInt(this.store.get(key) ?? 0) + delta;
+        const sum = Number(this.store.get(key) ?? 0) + delta;
         this.store.set(key, String(sum));
         return sum;
       },
@@ -87,7 +87,7 @@ function memoryBucket() {
     set: (key, value) => values.set(key, Uint8Array.from(value)),
     delete: (key) => values.delete(key),
     exists: (key) => values.has(key),
-    listKeys: () => ({ keys: [...values.keys()] }),
+    keys: () => [...values.keys()],
   };
 }
 
@@ -100,7 +100,7 @@ function fromRecord({ jobClass, params, delayMs, unique }) {
   return {
     class: jobClass,
     ...(params !== "null" && { params: JSON.parse(params) }),
-    ...(delayMs > 0 && { delayMs: Number(delayMs) }),
+    ...(delayMs > 0 && { delayMs }),
     ...(unique !== undefined && { unique }),
   };
 }

@@ -30,6 +30,10 @@ pub mod store;
 pub mod text;
 
 #[cfg(feature = "runner")]
+mod archive;
+#[cfg(feature = "runner")]
+mod cache;
+#[cfg(feature = "runner")]
 pub mod cli;
 #[cfg(feature = "runner")]
 pub mod ops;

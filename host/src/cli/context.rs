@@ -1,15 +1,15 @@
 //! The flags that every command takes, and what they lead to.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use super::logging::LogFormat;
 use super::{output, wrong_call};
-use crate::config::OperatorFile;
-use crate::project::DevServer;
+use crate::config::{Manifest, OperatorFile, Place};
+use crate::project::{DevServer, Language};
 use crate::store::queue::Driver;
 use crate::store::{Address, Queue, Redis, Registry};
 
@@ -46,11 +46,12 @@ pub struct Context {
     flags: GlobalFlags,
     file: OnceCell<OperatorFile>,
     redis: OnceCell<Redis>,
+    has_script_here: Cell<bool>,
 }
 
 impl Context {
     pub fn new(flags: GlobalFlags) -> Self {
-        Self { flags, file: OnceCell::new(), redis: OnceCell::new() }
+        Self { flags, file: OnceCell::new(), redis: OnceCell::new(), has_script_here: Cell::new(false) }
     }
 
     pub fn json(&self) -> bool {
@@ -62,17 +63,36 @@ impl Context {
         if self.json() { output::json(value) } else { text() }
     }
 
-    pub fn config_path(&self) -> PathBuf {
-        self.flags.config.clone().unwrap_or_else(|| OperatorFile::FILE_NAME.into())
+    /// Must come before the first use of `jobcell.toml`. A lone script's folder is a handler's folder too.
+    pub fn note_source(&self, source: &Path) {
+        let is_here = |here| {
+            source
+                .parent()
+                .and_then(|parent| parent.join(".").canonicalize().ok())
+                .is_some_and(|parent| parent.starts_with(here))
+        };
+        let is_lone_script = !source.is_dir() && Language::of_script(source).is_some();
+        self.has_script_here.set(is_lone_script && std::env::current_dir().is_ok_and(is_here));
+    }
+
+    pub fn config_place(&self) -> Place {
+        if let Some(path) = &self.flags.config {
+            return path.as_path().into();
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        let is_in_a_project =
+            here.ancestors().any(|folder| folder.join(Manifest::FILE_NAME).symlink_metadata().is_ok());
+        let is_confined = is_in_a_project || self.has_script_here.get();
+        Place { is_confined, ..Path::new(OperatorFile::FILE_NAME).into() }
     }
 
     pub fn file(&self) -> Result<&OperatorFile> {
         if let Some(file) = self.file.get() {
             return Ok(file);
         }
-        let path = self.config_path();
-        let file = if self.flags.config.is_some() || path.exists() {
-            OperatorFile::read(&path)?
+        let place = self.config_place();
+        let file = if self.flags.config.is_some() || place.path.exists() {
+            OperatorFile::read(&place)?
         } else {
             OperatorFile::default()
         };
@@ -103,8 +123,20 @@ impl Context {
     }
 
     pub async fn registry(&self) -> Result<Registry> {
+        self.registry_in(self.redis().await?)
+    }
+
+    /// For a command that needs no Redis: the one that the user has named, if it answers soon.
+    pub async fn named_registry(&self) -> Option<Registry> {
+        let file = self.file().ok().filter(|file| !file.is_confined());
+        let url = self.flags.redis.as_ref().or(file.and_then(|file| file.redis.as_ref()))?;
+        let redis = tokio::time::timeout(std::time::Duration::from_secs(3), Redis::connect(url)).await.ok()?.ok()?;
+        self.registry_in(&redis).ok()
+    }
+
+    fn registry_in(&self, redis: &Redis) -> Result<Registry> {
         let namespace = self.flags.namespace.as_ref().or(self.file()?.namespace.as_ref());
-        Registry::new(self.redis().await?, namespace.map_or(Registry::DEFAULT_NAMESPACE, String::as_str))
+        Registry::new(redis, namespace.map_or(Registry::DEFAULT_NAMESPACE, String::as_str))
     }
 
     /// Each queue's prefix, and its weight if it is written `PREFIX=WEIGHT`.

@@ -3,6 +3,8 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 
 use super::Context;
+use super::build::LanguageFlag;
+use super::engines::Engines;
 use super::manifest_flags::ManifestFlags;
 use super::output::{note, say, spinner};
 use crate::job::Pattern;
@@ -14,10 +16,10 @@ use crate::text::{OneLine, plural};
 /// Build a handler and switch every worker to it, with no restart
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  jobcell deploy\n  jobcell deploy mailer.wasm --class 'App\\Jobs\\SendEmail' --timeout 2m"
+    after_help = "Examples:\n  jobcell deploy\n  jobcell deploy greet.ts --class greet\n  jobcell deploy mailer.wasm --class 'App\\Jobs\\SendEmail' --timeout 2m"
 )]
 pub struct Args {
-    /// A handler's folder, or a component
+    /// A handler's folder, one script, a component, or a file from `jobcell build`
     #[arg(value_name = "FILE|DIR", default_value = ".")]
     source: PathBuf,
     /// A class to serve; repeatable, and a trailing * matches a prefix
@@ -30,6 +32,8 @@ pub struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     canary: Option<u8>,
     #[command(flatten)]
+    language: LanguageFlag,
+    #[command(flatten)]
     keys: ManifestFlags,
 }
 
@@ -40,17 +44,17 @@ fn parse_percent(text: &str) -> Result<u8> {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let source = Source(&self.source);
+        context.note_source(&self.source);
+        let source = Source::new(&self.source, self.language.lang)?;
         let manifest = self.keys.apply(&source.manifest()?, &self.classes)?;
-        if self.source.is_dir() {
-            // Before a build that may be long. For a file, its not being a component is the better message.
-            manifest.check()?;
-        }
-        let wasm = source.component().await?;
-        let (registry, options) =
-            (context.registry().await?, Options { take_over: self.take_over, canary: self.canary });
+        // Before a build that may be long.
+        manifest.check()?;
+        let (built, registry) = (source.build().await?, context.registry().await?);
+        let artifact = built.artifact(&Engines { context, target: Some(&registry) }).await?;
+        let options = Options { take_over: self.take_over, canary: self.canary };
         let spinner = spinner();
-        let switched = deploy(&registry, &wasm, manifest, &options, |step| spinner.set_message(step.to_owned())).await;
+        let switched =
+            deploy(&registry, &artifact, manifest, &options, |step| spinner.set_message(step.to_owned())).await;
         spinner.finish_and_clear();
         let switched = switched?;
         let share = self.canary.map(|percent| format!(" as a canary for {percent}% of its jobs")).unwrap_or_default();

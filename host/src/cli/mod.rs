@@ -7,6 +7,7 @@ mod dashboard;
 mod deploy;
 mod dev;
 mod doctor;
+mod engines;
 mod events;
 mod failed;
 mod handlers;
@@ -25,6 +26,7 @@ mod run;
 mod schedule;
 mod signals;
 mod status;
+mod update_sdk;
 mod work;
 
 use std::process::ExitCode;
@@ -50,6 +52,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     New(new::Args),
+    UpdateSdk(update_sdk::Args),
     Build(build::Args),
     Run(run::Args),
     Dev(dev::Args),
@@ -81,6 +84,8 @@ enum Command {
     },
     #[command(hide = true)]
     Compile {
+        #[arg(default_value = "component")]
+        input: crate::sandbox::Input,
         #[arg(long)]
         compact: bool,
     },
@@ -89,7 +94,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command, flags } = Cli::parse();
     let ended = match command {
-        Command::Compile { compact } => crate::sandbox::compile_as_child(compact),
+        Command::Compile { input, compact } => crate::sandbox::compile_as_child(input, compact),
         command => start(command, flags),
     };
     match ended {
@@ -115,7 +120,8 @@ fn start(command: Command, flags: GlobalFlags) -> Result<()> {
 async fn dispatch(command: Command, context: &Context) -> Result<()> {
     match command {
         Command::New(args) => args.run(),
-        Command::Build(args) => args.run(context),
+        Command::UpdateSdk(args) => args.run(),
+        Command::Build(args) => args.run(context).await,
         Command::Run(args) => args.run(context).await,
         Command::Dev(args) => args.run(context).await,
         Command::Deploy(args) => args.run(context).await,

@@ -5,20 +5,22 @@ use anyhow::{Context as _, Result, bail};
 use serde::Serialize;
 use serde_json::json;
 
+use super::build::LanguageFlag;
+use super::engines::Engines;
 use super::manifest_flags::ManifestFlags;
 use super::output::{self, note, spinner};
 use super::{Context, wrong_call};
-use crate::config::{Digest, Manifest, OperatorFile, Period, Terms};
+use crate::config::{Manifest, OperatorFile, Period, Terms};
 use crate::job::{Entry, JobResult, Outcome, Pattern, Verdict, random_uid};
 use crate::project::Source;
-use crate::sandbox::{Attempt, LocalServices, Program, Sandbox, Turns};
+use crate::sandbox::{Attempt, LocalServices, Owner, Program, Sandbox, Turns};
 use crate::text::{Lines, OneLine, clip, roughly};
 
 /// Run one job in the real sandbox, with no Redis
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  jobcell run examples/markdown --class markdown.render '{\"markdown\":\"# Hi\"}'")]
 pub struct Args {
-    /// A handler's folder, or a component
+    /// A handler's folder, one script, a component, or a file from `jobcell build`
     #[arg(value_name = "FILE|DIR", default_value = ".")]
     source: PathBuf,
     /// The job's params, as JSON
@@ -29,6 +31,8 @@ pub struct Args {
     /// Replay this dead letter; it is read from Redis and stays there
     #[arg(long, value_name = "UID", conflicts_with_all = ["class", "params"])]
     failed: Option<String>,
+    #[command(flatten)]
+    language: LanguageFlag,
     #[command(flatten)]
     keys: ManifestFlags,
 }
@@ -48,7 +52,8 @@ struct FollowUp<'a> {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let source = Source(&self.source);
+        context.note_source(&self.source);
+        let source = Source::new(&self.source, self.language.lang)?;
         let mut manifest = self.keys.apply(&source.manifest()?, &[])?;
         let entry = Arc::new(match &self.failed {
             Some(uid) => replay(context, uid).await?,
@@ -64,10 +69,11 @@ impl Args {
         // Whoever runs the job is its operator too, so a host on the command line is both asked for and granted.
         let hosts_for_all = self.keys.allow_hosts.clone().unwrap_or_default();
         let terms = Arc::new(Terms::new(&manifest, &OperatorFile { hosts_for_all, ..context.file()?.clone() })?);
-        let (wasm, sandbox) = (source.component().await?, Sandbox::single()?);
+        let artifact = source.build().await?.artifact(&Engines { context, target: None }).await?;
+        let sandbox = Sandbox::single()?;
         let code = {
-            let _spinner = spinner().with_message("compiling");
-            sandbox.load(&Digest::of(&wasm), async { Ok(wasm) }).await?
+            let _spinner = spinner().with_message("loading");
+            sandbox.load(&artifact.blob, &Owner::new(&terms.handler, terms.policies()), &artifact).await?
         };
         let program = Program::new(&sandbox, code, terms);
         let attempt = Attempt { entry, services: Arc::new(LocalServices::default()) };

@@ -73,7 +73,7 @@ impl Args {
             max_jobs: self.max_jobs,
             stop_when_empty: self.stop_when_empty,
             forward_unknown: self.forward_unknown,
-            grants_file: context.config_path(),
+            grants_file: context.config_place(),
             allow_hosts: self.allow_hosts,
         };
         ensure!(

@@ -1,19 +1,13 @@
 //! Reads a TOML file, with errors that name the line and the fix.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow};
 use serde::de::DeserializeOwned;
 
+use super::Place;
 use crate::text::{OneLine, nearest};
 
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = std::fs::read_to_string(path).map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => anyhow!("it is not UTF-8 text; save it as UTF-8"),
-        _ => error.into(),
-    });
-    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-    parse(&text).with_context(|| path.display().to_string())
+pub fn read<T: DeserializeOwned>(place: &Place) -> Result<T> {
+    parse(&place.text()?).with_context(|| place.whole_path().display().to_string())
 }
 
 /// The line itself is not quoted, since it may hold a password.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{HostPattern, Period, SecretSource, Size, file};
+use super::{HostPattern, Period, Place, SecretSource, Size, file};
 use crate::job::Pattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -24,9 +24,9 @@ pub struct OperatorFile {
     /// From `--allow-host`: granted to any handler that asks.
     #[serde(skip)]
     pub hosts_for_all: Vec<HostPattern>,
-    /// Where the file is.
+    /// Where the file is, if there is one.
     #[serde(skip)]
-    pub folder: PathBuf,
+    pub place: Option<Place>,
 }
 
 /// One `[handler.…]` table.
@@ -66,7 +66,28 @@ pub struct Folder {
 impl OperatorFile {
     pub const FILE_NAME: &str = "jobcell.toml";
 
-    pub fn read(path: &Path) -> Result<Self> {
-        Ok(Self { folder: path.parent().unwrap_or(path).to_owned(), ..file::read(path)? })
+    pub fn read(place: &Place) -> Result<Self> {
+        let file = Self { place: Some(place.clone()), ..file::read(place)? };
+        let options = file.redis.as_ref().and_then(|url| url.split_once('?')).map(|(_, options)| options);
+        for (option, path) in url::form_urlencoded::parse(options.unwrap_or_default().as_bytes()) {
+            if place.is_confined && ["ca", "cert", "key"].contains(&&*option) {
+                file.locate(Path::new(&*path)).text()?;
+            }
+        }
+        Ok(file)
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        file::parse(text)
+    }
+
+    /// Paths are from the file's own folder.
+    pub(super) fn locate(&self, path: &Path) -> Place {
+        self.place.as_ref().map_or_else(|| path.into(), |file| file.beside(path))
+    }
+
+    /// Whether it was merely found in a handler's folder, and so may be the work of the handler's author.
+    pub fn is_confined(&self) -> bool {
+        self.place.as_ref().is_some_and(|place| place.is_confined)
     }
 }

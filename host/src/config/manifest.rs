@@ -82,7 +82,11 @@ impl Manifest {
     pub const FILE_NAME: &str = "handler.toml";
 
     pub fn read(path: &Path) -> Result<Self> {
-        file::read(path)
+        file::read(&path.into())
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        file::parse(text)
     }
 
     /// Refuses what could never work, whatever is granted.
@@ -111,6 +115,12 @@ impl Manifest {
 
     pub fn serves(&self, class: &Pattern) -> bool {
         self.classes.iter().any(|served| served.covers(class))
+    }
+
+    /// Every policy that it asks for.
+    pub fn policies(&self) -> Vec<Policy> {
+        let (shared, defaults) = (ClassPolicy::default(), Policy::default());
+        self.class.values().chain([&shared]).map(|own| self.policy(own, &defaults)).collect()
     }
 
     /// The policy for a class with `own` keys, with `defaults` for whatever nothing sets.

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+
+use super::place::{NAME_THE_FILE, Place};
 
 const MASK: &str = "[secret]";
 /// Masking shorter pieces of a secret would mostly hit innocent text.
@@ -28,16 +30,13 @@ impl<'de> Deserialize<'de> for SecretSource {
 }
 
 impl SecretSource {
-    pub(super) fn read(&self, locate: impl Fn(&Path) -> PathBuf) -> Result<String> {
+    pub(super) fn read(&self, is_confined: bool, locate: impl Fn(&Path) -> Place) -> Result<String> {
         match self {
+            Self::Env(name) if is_confined => bail!("{name} is a variable, and {NAME_THE_FILE}"),
             Self::Env(name) => {
                 std::env::var(name).ok().with_context(|| format!("the worker's environment has no {name}"))
             }
-            Self::File(path) => {
-                let path = locate(path);
-                let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                Ok(text.trim_end_matches(['\r', '\n']).to_owned())
-            }
+            Self::File(path) => Ok(locate(path).text()?.trim_end_matches(['\r', '\n']).to_owned()),
         }
     }
 }

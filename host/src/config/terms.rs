@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClassPolicy, Folder, Grant, HostPattern, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Size,
+    ClassPolicy, Folder, Grant, HostPattern, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Place, Size,
 };
 use crate::job::{Limits, Pattern, Policy, Routes};
 
@@ -23,7 +23,7 @@ pub struct Terms {
     pub limits: Limits,
     pub push_classes: Vec<Pattern>,
     pub network: NetworkRules,
-    pub folders: Vec<Folder>,
+    pub folders: Vec<GrantedFolder>,
     /// Secrets included.
     pub settings: BTreeMap<String, String>,
     secret_names: Vec<String>,
@@ -31,6 +31,13 @@ pub struct Terms {
     pub quotas: Quotas,
     shared: Policy,
     by_class: Routes<Policy>,
+}
+
+pub struct GrantedFolder {
+    pub place: Place,
+    /// Where the handler sees it.
+    pub at: String,
+    pub writable: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -94,6 +101,12 @@ impl Terms {
         })
     }
 
+    /// Those of a handler that asks for nothing, and is granted nothing.
+    pub fn with_no_grants(handler: &str) -> Result<Self> {
+        let manifest = Manifest { name: handler.to_owned(), classes: vec![handler.parse()?], ..Manifest::default() };
+        Self::new(&manifest, &OperatorFile::default())
+    }
+
     /// Whether the handler has a right to its classes, whatever else it is refused.
     pub fn may_serve(manifest: &Manifest, file: &OperatorFile) -> bool {
         Grants::new(file, &manifest.name).allow_serving(&manifest.classes).is_ok()
@@ -104,7 +117,8 @@ impl Terms {
     }
 
     pub fn granted(&self) -> Granted {
-        let folder = |folder: &Folder| format!("{}{}", folder.at, if folder.writable { " (writable)" } else { "" });
+        let folder =
+            |folder: &GrantedFolder| format!("{}{}", folder.at, if folder.writable { " (writable)" } else { "" });
         Granted {
             timeout: Period(self.shared.timeout),
             cpu: self.shared.cpu.map(Period),
@@ -118,8 +132,8 @@ impl Terms {
         }
     }
 
-    pub fn largest_memory(&self) -> u64 {
-        self.by_class.values().map(|policy| policy.memory).fold(self.shared.memory, u64::max)
+    pub fn policies(&self) -> impl Iterator<Item = &Policy> {
+        self.by_class.values().chain([&self.shared])
     }
 }
 
@@ -208,28 +222,31 @@ impl<'a> Grants<'a> {
         Ok(NetworkRules { handler: self.name.to_owned(), asked, granted })
     }
 
-    /// Paths are from the file's own folder.
-    fn locate(&self, path: &Path) -> PathBuf {
-        self.file.folder.join(path.to_string_lossy().replace("{name}", self.name))
+    fn locate(&self, path: &Path) -> Place {
+        self.file.locate(Path::new(&path.to_string_lossy().replace("{name}", self.name)))
     }
 
-    fn folders(&self) -> Result<Vec<Folder>> {
-        let mut folders = self.get(|grant| &grant.folders).unwrap_or_default();
-        for Folder { path, .. } in &mut folders {
-            *path = self.locate(path);
+    fn folders(&self) -> Result<Vec<GrantedFolder>> {
+        let grant = |Folder { path, at, writable }| {
+            let place = self.locate(&path);
+            let granted = format!("handler `{}` is granted {}", self.name, place.whole_path().display());
+            if place.is_confined {
+                place.open().with_context(|| granted.clone())?;
+            }
+            ensure!(place.whole_path().is_dir(), "{granted}, which is not a folder; make it");
             ensure!(
-                path.is_dir(),
-                "handler `{}` is granted {}, which is not a folder; make it",
-                self.name,
-                path.display()
+                !(writable && place.holds_settings()?),
+                "{granted} to write in, where it could change what other tools run; \
+                 grant a subfolder that is not hidden, or if you trust this jobcell.toml, name it with --config"
             );
-        }
-        Ok(folders)
+            Ok(GrantedFolder { place, at, writable })
+        };
+        self.get(|grant| &grant.folders).unwrap_or_default().into_iter().map(grant).collect()
     }
 
     fn secrets(&self) -> Result<BTreeMap<String, String>> {
         let read = |(key, source): (String, super::SecretSource)| {
-            let value = source.read(|path| self.locate(path));
+            let value = source.read(self.file.is_confined(), |path| self.locate(path));
             value
                 .with_context(|| format!("handler `{}` is granted the secret `{key}`", self.name))
                 .map(|value| (key, value))

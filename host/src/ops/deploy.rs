@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::handlers::{Switched, change, claim_classes, poll_pause};
-use crate::config::{Digest, Manifest};
-use crate::sandbox::Sandbox;
+use super::artifact::Artifact;
+use super::handlers::{Switched, claim_classes, commit, poll_pause};
+use crate::config::{Blob, Manifest};
 use crate::store::Registry;
 use crate::store::registry::{CanaryShare, Proposal, Record, Snapshot, Version};
-use crate::text::OneLine;
 
 /// A compile may take five minutes, and may have to wait for another.
 const PREPARE_WITHIN: Duration = Duration::from_mins(11);
@@ -27,14 +26,14 @@ pub struct Options {
 /// `step` is told what is being waited for.
 pub async fn deploy(
     registry: &Registry,
-    wasm: &[u8],
+    artifact: &Artifact,
     manifest: Manifest,
     options: &Options,
     step: impl Fn(&str),
 ) -> Result<Switched> {
     manifest.check()?;
     let name = manifest.name.clone();
-    let (digest, size, deployed_at) = (Digest::of(wasm), wasm.len() as u64, registry.redis().now());
+    let (Blob { digest, size }, deployed_at) = (artifact.blob.clone(), registry.redis().now());
     let version = Version { number: 0, digest, size, deployed_at, manifest, replaced: None };
     let edit = |snapshot: &mut Snapshot| {
         let mut record = snapshot.handlers.get(&name).map(|record| Record::clone(record)).unwrap_or_default();
@@ -56,34 +55,45 @@ pub async fn deploy(
         snapshot.handlers.insert(name.clone(), Arc::new(record));
         Ok(number)
     };
-    edit(&mut registry.snapshot().await?)?;
+    let base = registry.snapshot().await?;
+    edit(&mut base.clone())?;
 
-    step("compiling");
-    Sandbox::single()?.load(&version.digest, async { Ok(wasm.to_vec()) }).await?;
+    // A script's top level is left to the workers, so that it runs once and this machine need not compile the engine.
+    let check = async || {
+        step(if artifact.is_script() { "running the top level" } else { "compiling" });
+        artifact.check(&version.manifest).await
+    };
+    let is_left_to_workers = artifact.is_script() && !registry.workers().await?.is_empty();
+    if !is_left_to_workers {
+        check().await?;
+    }
     step("uploading");
-    registry.upload(&version.digest, wasm).await?;
+    artifact.upload(registry).await?;
     step("waiting for workers to prepare");
     let expires = (registry.redis().now() + PREPARE_WITHIN).as_millisecond();
     let proposal = Proposal { id: crate::job::random_uid(), version: version.clone(), expires };
     registry.propose(&proposal).await?;
     let agreed = await_votes(registry, &proposal).await;
     registry.withdraw(&proposal).await?;
-    agreed.context("nothing was deployed")?;
+    if agreed.context("nothing was deployed")? == 0 && is_left_to_workers {
+        check().await?;
+    }
     step("waiting for workers to switch");
-    change(registry, &name, edit).await
+    commit(registry, base, &name, &artifact.parts, edit).await
 }
 
-async fn await_votes(registry: &Registry, proposal: &Proposal) -> Result<()> {
+/// Returns how many workers prepared it.
+async fn await_votes(registry: &Registry, proposal: &Proposal) -> Result<usize> {
     let began = std::time::Instant::now();
     loop {
         let (workers, votes) = (registry.workers().await?, registry.votes(proposal).await?);
         for worker in &workers {
             if let Some(Some(objection)) = votes.get(&worker.id) {
-                bail!("the worker {worker} cannot prepare it: {}", OneLine(objection));
+                bail!("the worker {worker} cannot prepare it: {objection}");
             }
         }
         match workers.iter().find(|worker| !votes.contains_key(&worker.id)) {
-            None => return Ok(()),
+            None => return Ok(workers.len()),
             Some(silent) if began.elapsed() > PREPARE_WITHIN => {
                 bail!("the worker {silent} did not answer; see its log")
             }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 
-use crate::config::Manifest;
+use crate::config::{Blob, Manifest};
 use crate::store::Registry;
 use crate::store::registry::{Record, Snapshot, Trial};
 
@@ -117,23 +117,29 @@ pub(super) fn claim_classes(
     Ok(())
 }
 
+async fn change(registry: &Registry, name: &str, edit: impl Fn(&mut Snapshot) -> Result<u32>) -> Result<Switched> {
+    commit(registry, registry.snapshot().await?, name, &[], edit).await
+}
+
 /// Commits what `edit` does to the registry. `edit` returns the version to report, and runs again
-/// if someone else commits first.
-pub(super) async fn change(
+/// if someone else has committed since `base`.
+pub(super) async fn commit(
     registry: &Registry,
+    mut base: Snapshot,
     name: &str,
+    parts: &[Blob],
     edit: impl Fn(&mut Snapshot) -> Result<u32>,
 ) -> Result<Switched> {
-    let mut base = registry.snapshot().await?;
+    registry.catch_up(&mut base).await?;
     let (version, revision) = loop {
         let mut next = base.clone();
         let version = edit(&mut next)?;
-        if let Some(revision) = registry.commit(&base, &next).await? {
+        if let Some(revision) = registry.commit(&base, &next, parts).await? {
             break (version, revision);
         }
         let seen = base.revision;
         registry.catch_up(&mut base).await?;
-        ensure!(base.revision != seen, "the component was deleted while it was being deployed; deploy it again");
+        ensure!(base.revision != seen, "its code was deleted while it was being deployed; deploy it again");
     };
     let began = Instant::now();
     loop {

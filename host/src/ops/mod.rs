@@ -1,5 +1,6 @@
 //! What an operator asks for, whatever the interface.
 
+pub mod artifact;
 pub mod dead_letters;
 pub mod deploy;
 pub mod doctor;

@@ -1,58 +1,24 @@
-//! A handler's project: making one, and building it into a component. Each language has one file, with its kit.
+//! A handler's source: making a project, and turning one into what is deployed.
+//!
+//! A script's folder is not trusted. It is read only through `folder`, and no tool is ever run in it.
 
+mod bundle;
 mod dev_server;
-mod js;
-mod kit;
+mod engine;
+mod folder;
+mod language;
 mod new;
-mod python;
+mod packages;
 mod rust;
+mod selection;
 mod source;
+mod templates;
+mod tools;
 mod watch;
 
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
-use clap::ValueEnum;
-
 pub use dev_server::DevServer;
-use kit::Kit;
-pub use new::create;
-pub use source::Source;
+pub use engine::Registries;
+pub use language::Language;
+pub use new::{create, update_sdk};
+pub use source::{Built, Source};
 pub use watch::Saves;
-
-/// A language that a project can be written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Language {
-    Rust,
-    Python,
-    #[value(alias = "javascript")]
-    Js,
-}
-
-impl Language {
-    fn kit(self) -> &'static Kit {
-        match self {
-            Self::Rust => &rust::KIT,
-            Self::Python => &python::KIT,
-            Self::Js => &js::KIT,
-        }
-    }
-
-    /// Looks in `dir` alone. Left to themselves, build tools look in the parent folders and build what they find.
-    fn of(dir: &Path) -> Result<Self> {
-        let all = Self::value_variants();
-        all.iter().copied().find(|language| dir.join(language.kit().marker).is_file()).with_context(|| {
-            let markers: Vec<_> = all.iter().map(|language| language.kit().marker).collect();
-            format!(
-                "there is no {} in {}; give a handler project's folder, or make one with `jobcell new NAME`",
-                markers.join(" or "),
-                dir.display()
-            )
-        })
-    }
-}
-
-/// Builds the project in `dir` for release, and gives the component's path. The tools' output goes to stderr.
-pub fn build(dir: &Path) -> Result<PathBuf> {
-    (Language::of(dir)?.kit().build)(dir)
-}

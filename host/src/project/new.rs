@@ -1,12 +1,13 @@
-//! Writes a new project from the templates that the binary carries.
+//! Writes a new project, or a new copy of its SDK, from the templates that the binary carries.
 
 use std::fs;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::Language;
-use super::kit::WIT;
+use super::folder::Folder;
+use super::{Language, templates};
+use crate::archive::Files;
 use crate::config::check_handler_name;
 
 /// Makes a project in `dir`, which must be new or empty. The handler takes the folder's name.
@@ -18,24 +19,34 @@ pub fn create(dir: &Path, language: Language) -> Result<()> {
         bail!("{} already exists and is not an empty folder; choose another name", dir.display());
     }
 
-    let kit = language.kit();
-    let package = package_name(&name, kit.sdk_dir);
-    for (path, text) in kit.project {
-        let text = text.replace("{{name}}", &name);
-        write(&dir.join(real_name(path)), &text.replace("{{package}}", &package))?;
+    let package = package_name(&name, language.sdk_folder());
+    let mut files = templates::files(&format!("{language:?}").to_lowercase());
+    for text in files.values_mut() {
+        *text = String::from_utf8_lossy(text).replace("{{name}}", &name).replace("{{package}}", &package).into();
     }
-    let sdk_dir = dir.join(kit.sdk_dir);
-    for (folder, files) in [(sdk_dir.join("wit"), WIT), (sdk_dir, kit.sdk)] {
-        for (path, text) in files {
-            write(&folder.join(real_name(path)), text)?;
-        }
-    }
-    Ok(())
+    templates::write(dir, &files)?;
+    templates::write(&dir.join(language.sdk_folder()), &sdk(language))
 }
 
-/// Some templates go by another name, so that the tools of this repository pass them over.
-fn real_name(template: &str) -> &str {
-    if template == "gitignore" { ".gitignore" } else { template.trim_end_matches(".in") }
+/// Replaces the project's copy of the SDK with this jobcell's, and gives its folder.
+pub fn update_sdk(dir: &Path, language: Option<Language>) -> Result<PathBuf> {
+    let language = language.map_or_else(|| Language::of_folder(&Folder::open(dir)?), Ok)?;
+    let copy = dir.join(language.sdk_folder());
+    ensure!(!copy.is_symlink(), "{} is a link, so it is not this project's own copy; remove it first", copy.display());
+    let new = tempfile::tempdir_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;
+    templates::write(&new.path().join("new"), &sdk(language))?;
+    if copy.exists() {
+        fs::rename(&copy, new.path().join("old"))?;
+    }
+    fs::rename(new.path().join("new"), &copy)?;
+    Ok(copy)
+}
+
+fn sdk(language: Language) -> Files {
+    match language.runtime() {
+        Some(runtime) => templates::files(&format!("sdk/{}", runtime.folder_name())),
+        None => templates::files("sdk/rust").into_iter().chain(templates::wit()).collect(),
+    }
 }
 
 fn folder_name(dir: &Path) -> Result<String> {
@@ -54,13 +65,6 @@ fn package_name(handler: &str, sdk: &str) -> String {
     if name.starts_with(char::is_alphabetic) && name != sdk { name } else { format!("handler-{name}") }
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
-    path.parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| fs::write(path, text))
-        .with_context(|| format!("cannot write {}", path.display()))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,9 +80,10 @@ mod tests {
             let manifest: toml::Table = fs::read_to_string(dir.join("handler.toml"))?.parse()?;
             assert_eq!(manifest["name"], "mailer".into());
             assert_eq!(manifest["classes"], vec!["mailer"].into());
-            assert_eq!(Language::of(&dir)?, language);
-            for (path, _) in language.kit().project {
-                assert!(!fs::read_to_string(dir.join(real_name(path)))?.contains("{{"));
+            let folder = Folder::open(&dir)?;
+            assert_eq!(Language::of_folder(&folder)?.runtime(), language.runtime());
+            for (path, text) in folder.read_all(folder.list("", |_, _| Ok(true))?, u64::MAX, "")? {
+                assert!(!String::from_utf8_lossy(&text).contains("{{name}}"), "{path}");
             }
         }
         Ok(())
@@ -88,7 +93,7 @@ mod tests {
     fn a_refusal_changes_nothing() -> Result<()> {
         let root = tempfile::tempdir()?;
         let taken = root.path().join("taken");
-        write(&taken.join("notes.txt"), "mine")?;
+        templates::write(&taken, &[("notes.txt".into(), "mine".into())].into())?;
 
         assert!(create(&taken, Language::Rust).is_err());
         assert!(create(&root.path().join("not a name"), Language::Rust).is_err());

@@ -1,50 +1,32 @@
 //! Handlers in Rust, built by Cargo.
 
-use std::io::ErrorKind;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::kit::{Kit, templates};
+use super::tools::{cannot_run, run};
 
 const TARGET: &str = "wasm32-wasip2";
 
-pub const KIT: Kit = Kit {
-    marker: "Cargo.toml",
-    project: templates!("rust": "gitignore", "Cargo.toml.in", "handler.toml", "src/lib.rs"),
-    sdk_dir: "jobcell-guest",
-    sdk: templates!("rust/sdk":
-        "Cargo.toml.in",
-        "src/bindings.rs",
-        "src/checkpoint.rs",
-        "src/failure.rs",
-        "src/follow_up.rs",
-        "src/handler.rs",
-        "src/http.rs",
-        "src/job.rs",
-        "src/kv.rs",
-        "src/lib.rs",
-        "src/log.rs",
-        "src/net.rs",
-        "src/router.rs",
-        "src/settings.rs",
-        "src/sys/native.rs",
-        "src/sys/wasm/http.rs",
-        "src/sys/wasm/mod.rs",
-        "src/sys/wasm/socket.rs",
-        "src/sys/wasm/store.rs",
-        "src/testing.rs",
-    ),
-    build,
-};
-
-fn build(dir: &Path) -> Result<PathBuf> {
-    let manifest = dir.join(KIT.marker);
+/// This runs the project's `build.rs` and macros, as Cargo always does. It gives the component's path.
+pub fn build(dir: &Path) -> Result<PathBuf> {
     ensure!(!lacks_target(dir), "Rust's {TARGET} target is not installed; run `rustup target add {TARGET}`");
+    component_from(&mut cargo_build(dir), dir)
+}
 
+pub fn add_target(dir: &Path) -> Result<()> {
+    if !lacks_target(dir) {
+        return Ok(());
+    }
+    eprintln!("fetching Rust's {TARGET} target");
+    let added = run(Command::new("rustup").args(["target", "add", TARGET]).current_dir(dir));
+    added.with_context(|| format!("cannot install Rust's {TARGET} target"))
+}
+
+pub fn cargo_build(dir: &Path) -> Command {
     let mut cargo = Command::new("cargo");
     // Run from inside the project, so that its rust-toolchain.toml and .cargo/config.toml apply.
     cargo
@@ -56,15 +38,14 @@ fn build(dir: &Path) -> Result<PathBuf> {
     if let Some(Ok(target_dir)) = env::var_os("CARGO_TARGET_DIR").map(path::absolute) {
         cargo.env("CARGO_TARGET_DIR", target_dir);
     }
-    let output = match cargo.output() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("cargo is not on PATH; install Rust from https://rustup.rs")
-        }
-        output => output.context("cannot run cargo")?,
-    };
+    cargo
+}
+
+pub fn component_from(cargo: &mut Command, dir: &Path) -> Result<PathBuf> {
+    let output = cargo.output().map_err(|error| cannot_run(cargo, error))?;
     ensure!(output.status.success(), "cannot build {}; cargo's errors are above", dir.display());
 
-    let messages = String::from_utf8_lossy(&output.stdout);
+    let (messages, manifest) = (String::from_utf8_lossy(&output.stdout), dir.join("Cargo.toml"));
     component(&messages, &manifest).with_context(|| {
         format!("the build made no component; add `crate-type = [\"cdylib\"]` under `[lib]` in {}", manifest.display())
     })

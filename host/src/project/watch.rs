@@ -9,7 +9,7 @@ use notify::{Event, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
 /// What builds write.
-const IGNORED: [&str; 5] = ["target", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
+const IGNORED: [&str; 4] = ["target", "node_modules", "__pycache__", "Cargo.lock"];
 /// An editor's save is several events.
 const QUIET_FOR: Duration = Duration::from_millis(100);
 
@@ -19,7 +19,7 @@ pub struct Saves {
     saved: Arc<Notify>,
 }
 
-pub fn is_source(path: &Path) -> bool {
+fn is_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     !(name.starts_with('.') || name.ends_with('~') || IGNORED.contains(&&*name))
 }

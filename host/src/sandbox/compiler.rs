@@ -7,6 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -14,6 +15,8 @@ use tokio::sync::Semaphore;
 use wasmtime::Engine;
 
 use super::engine::{self, Layout};
+use super::flatten;
+use crate::archive;
 use crate::text::{OneLine, clip};
 
 const MAX_TIME: Duration = Duration::from_mins(5);
@@ -23,12 +26,29 @@ const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 /// Two, so that one slow compile does not hold up every deploy.
 static COMPILERS: Semaphore = Semaphore::const_new(2);
 
-pub async fn compile(wasm: &[u8], layout: Layout, output: File) -> Result<()> {
+/// What the compiler is given, and so what it makes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
+pub enum Input {
+    #[default]
+    Component,
+    /// From an engine, a component that imports its memory.
+    EngineCode,
+    /// From an engine, a module with the memory that it starts with.
+    EngineMemory,
+}
+
+impl Input {
+    pub fn name(self) -> String {
+        self.to_possible_value().expect("none is skipped").get_name().to_owned()
+    }
+}
+
+pub async fn compile(wasm: &[u8], input: Input, layout: Layout, output: File) -> Result<()> {
     let _permit = COMPILERS.acquire().await?;
     // On Linux this is still the running binary after an upgrade has replaced its file.
     let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut child = Command::new(this_program)
-        .arg("compile")
+        .args(["compile", &input.name()])
         .args((layout == Layout::Compact).then_some("--compact"))
         .env_clear()
         .stdin(Stdio::piped())
@@ -65,7 +85,7 @@ pub async fn compile(wasm: &[u8], layout: Layout, output: File) -> Result<()> {
 }
 
 /// The child's side: wasm on stdin, compiled code on stdout.
-pub fn compile_as_child(compact: bool) -> Result<()> {
+pub fn compile_as_child(input: Input, compact: bool) -> Result<()> {
     let cpu_seconds = MAX_TIME.as_secs() * std::thread::available_parallelism()?.get() as u64;
     let limits = [
         (Resource::Data, MAX_MEMORY_BYTES),
@@ -84,8 +104,15 @@ pub fn compile_as_child(compact: bool) -> Result<()> {
 
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
+    if input != Input::Component {
+        archive::decompress(&std::mem::take(&mut wasm), &mut wasm)?;
+    }
     let engine = Engine::new(&engine::config(if compact { Layout::Compact } else { Layout::Pooled }))?;
-    let compiled = engine.precompile_component(&wasm)?;
+    let compiled = match input {
+        Input::Component => engine.precompile_component(&wasm)?,
+        Input::EngineCode => engine.precompile_component(&flatten::code(&wasm)?)?,
+        Input::EngineMemory => engine.precompile_module(&flatten::first_snapshot(&wasm)?)?,
+    };
     let mut output = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
     output.write_all(&compiled)?;
     Ok(output.sync_all()?)

@@ -7,6 +7,7 @@ use tracing::Level;
 use wasmtime::Result;
 
 use super::bindings::jobcell::job::context::{self, FollowUp, Host};
+use super::bindings::jobcell::job::traps;
 use super::diagnosis::Breach;
 use super::state::State;
 use crate::job::{Due, Kind, NewBatch, NewJob, Progress, normal_class, random_uid};
@@ -80,6 +81,12 @@ impl Host for State {
         let id = batch.id.clone();
         self.add_follow_ups(jobs, Some(batch))?;
         Ok(Ok(id))
+    }
+}
+
+impl traps::Host for State {
+    async fn trap(&mut self, message: String) -> Result<()> {
+        Err(Breach(Kind::Trap, message).into())
     }
 }
 

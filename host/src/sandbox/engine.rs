@@ -1,5 +1,6 @@
 //! Wasmtime's settings.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
@@ -52,6 +53,12 @@ pub fn config(layout: Layout) -> Config {
         config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
     }
     config
+}
+
+pub fn compatibility(engine: &Engine) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (engine.precompile_compatibility_hash(), env!("CARGO_PKG_VERSION")).hash(&mut hasher);
+    hasher.finish()
 }
 
 pub fn for_running(slots: usize, resident: usize) -> Result<(Engine, Layout)> {

@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use wasmtime::{PoolConcurrencyLimitError, Store};
 
-use super::bindings::CapableHandler;
 use super::bindings::exports::jobcell::job::run;
 use super::budget::Charge;
 use super::diagnosis::{WorkerTrouble, diagnose};
@@ -27,7 +26,7 @@ type Returned = Result<Option<String>, run::Failure>;
 pub struct Instance {
     store: Store<State>,
     /// `None` until the first job, and again once a trap has left the instance in an unknown state.
-    exports: Option<CapableHandler>,
+    exports: Option<run::Guest>,
 }
 
 impl Instance {
@@ -52,7 +51,7 @@ impl Instance {
         let (state, entry) = (self.store.data_mut(), attempt.entry.clone());
         let (shared, meter) = (state.shared.clone(), state.limiter.meter.clone());
         (state.limiter.limit, state.attempt) = (policy.memory, Some(attempt));
-        shared.journal.begin(entry.clone());
+        shared.journal.begin(Some(entry.clone()));
         let mut usage = Usage::default();
         let ended = {
             let guest = pin!(AssertUnwindSafe(self.call(code, &entry, policy)).catch_unwind());
@@ -73,11 +72,37 @@ impl Instance {
         };
         if let Verdict::Failed(failure) = &mut verdict {
             failure.output = output;
+            if code.script_folder.is_some() {
+                // The interpreter's own frames would say nothing of the script.
+                failure.backtrace.clear();
+            }
             for text in [&mut failure.message, &mut failure.output] {
                 *text = shared.terms().mask.apply(text).into_owned();
             }
         }
         Outcome { verdict, usage }
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.store.data().limiter.used
+    }
+
+    /// Runs guest code under a job's limits, with no job to serve. Also returns the end of its output.
+    pub async fn call_outside_a_job<T>(
+        &mut self,
+        policy: &Policy,
+        call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> (Result<T, Failure>, String) {
+        let state = self.store.data_mut();
+        let (shared, meter, turns) = (state.shared.clone(), state.limiter.meter.clone(), Turns::new(1, || {}));
+        state.limiter.limit = policy.memory;
+        shared.journal.begin(None);
+        self.store.set_epoch_deadline(SLICE_TICKS);
+        let ended =
+            supervise(pin!(call(&mut self.store)), &meter, &turns, policy, &mut Usage::default(), || false).await;
+        let output = shared.journal.end();
+        let ended = ended.map_err(|limit| Failure::new(Kind::Timeout, &limit));
+        (ended.and_then(|ended| ended.map_err(|error| diagnose(&error, &output))), output)
     }
 
     async fn call(&mut self, code: &Code, entry: &Entry, policy: &Policy) -> wasmtime::Result<Returned> {
@@ -86,7 +111,10 @@ impl Instance {
         let exports = match self.exports.take() {
             Some(exports) => exports,
             // Boxed, since this future is large, and every future around it is copied for each job.
-            None => Box::pin(code.0.instantiate_async(&mut self.store)).await?,
+            None => {
+                let instance = Box::pin(code.linked.instantiate_async(&mut self.store)).await?;
+                code.exports.load(&mut self.store, &instance)?
+            }
         };
         let job = run::Job {
             uid: &entry.uid,
@@ -95,7 +123,7 @@ impl Instance {
             attempt: entry.attempts.saturating_add(1),
             max_attempts: policy.max_attempts,
         };
-        let returned = exports.jobcell_job_run().call_handle(&mut self.store, job).await?;
+        let returned = exports.call_handle(&mut self.store, job).await?;
         self.exports = Some(exports);
         Ok(returned)
     }

@@ -36,8 +36,9 @@ impl Journal {
         Self { powers, pages: Mutex::default() }
     }
 
-    pub fn begin(&self, job: Arc<Entry>) {
-        *self.pages.lock() = Pages { job: Some(job), ..Pages::default() };
+    /// With no job, as for a script's top level, the output is kept but not logged.
+    pub fn begin(&self, job: Option<Arc<Entry>>) {
+        *self.pages.lock() = Pages { job, ..Pages::default() };
     }
 
     /// Logs any unfinished line, and returns the end of the output.

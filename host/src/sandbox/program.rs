@@ -43,8 +43,13 @@ impl IdleInstances {
 impl Program {
     pub fn new(sandbox: &Arc<Sandbox>, code: Code, terms: Arc<Terms>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        let powers = Arc::new(Powers::new(Guard { terms, forbidden: sandbox.forbidden.clone() }));
+        let powers =
+            Arc::new(Powers::new(Guard { terms, forbidden: sandbox.forbidden.clone() }, code.script_folder.clone()));
         Self { id: NEXT_ID.fetch_add(1, Relaxed), sandbox: sandbox.clone(), code, powers }
+    }
+
+    pub fn snapshot_bytes(&self) -> u64 {
+        self.code.snapshot_bytes
     }
 
     pub async fn run(&self, attempt: Attempt, turns: &Turns) -> Outcome {

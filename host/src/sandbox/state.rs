@@ -8,16 +8,19 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, StoreContextMut};
-use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::account::Account;
-use super::bindings::CapableHandler;
+use super::bindings::Guest;
+use super::clock::SinceBoot;
 use super::diagnosis::WorkerTrouble;
+use super::filesystem;
 use super::guard::Guard;
 use super::http::{self, Http, OpenRequests};
 use super::journal::{Journal, Output};
 use super::limiter::Limiter;
+use super::script_folder::ScriptFolder;
 use super::sockets::{self, Resolved};
 use crate::config::{Refusal, Terms};
 use crate::job::{Entry, FollowUps, Services};
@@ -36,15 +39,22 @@ const LOG_LINES_PER_SECOND: u32 = 5000;
 /// What all instances of one version of a handler share.
 pub struct Powers {
     pub guard: Guard,
+    pub script_folder: Option<ScriptFolder>,
     http: OnceLock<http::Client>,
     store_calls: Semaphore,
     pub log_lines: Mutex<Throttle>,
 }
 
 impl Powers {
-    pub fn new(guard: Guard) -> Self {
+    pub fn new(guard: Guard, script_folder: Option<ScriptFolder>) -> Self {
         let log_lines = Mutex::new(Throttle::new(LOG_LINES_PER_SECOND));
-        Self { guard, log_lines, http: OnceLock::new(), store_calls: Semaphore::new(STORE_CALLS_AT_ONCE) }
+        Self {
+            guard,
+            script_folder,
+            log_lines,
+            http: OnceLock::new(),
+            store_calls: Semaphore::new(STORE_CALLS_AT_ONCE),
+        }
     }
 
     pub fn http(&self) -> &http::Client {
@@ -116,10 +126,11 @@ pub fn linker(engine: &Engine) -> Result<Linker<State>> {
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     linker.allow_shadowing(true);
+    filesystem::link(&mut linker)?;
     sockets::link(&mut linker)?;
     http::link(&mut linker)?;
     linker.allow_shadowing(false);
-    CapableHandler::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+    Guest::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
     Ok(linker)
 }
 
@@ -142,15 +153,10 @@ impl State {
 fn wasi(shared: &Arc<Shared>) -> WasiCtx {
     let mut wasi = WasiCtx::builder();
     wasi.stdout(Output(shared.clone())).stderr(Output(shared.clone())).max_random_size(MAX_RANDOM_BYTES);
-    sockets::grant(&mut wasi, shared.clone());
-    for folder in &shared.terms().folders {
-        let access = if folder.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
-        if let Err(error) = wasi.preopened_dir(&folder.path, &folder.at, access) {
-            shared
-                .journal
-                .log(tracing::Level::ERROR, &format!("the folder granted at {} cannot be opened: {error}", folder.at));
-        }
+    if shared.powers.script_folder.is_some() {
+        wasi.monotonic_clock(SinceBoot);
     }
+    sockets::grant(&mut wasi, shared.clone());
     wasi.build()
 }
 

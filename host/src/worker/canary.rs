@@ -60,7 +60,7 @@ pub async fn judge(registry: &Registry, catalog: &Catalog, snapshot: &Snapshot) 
         let withdrawn = Some(Withdrawn { version: version.number, reason: trial.to_string() });
         let mut next = snapshot.clone();
         next.handlers.insert(name.to_owned(), Arc::new(Record { canary: None, withdrawn, ..Record::clone(record) }));
-        if registry.commit(snapshot, &next).await?.is_some() {
+        if registry.commit(snapshot, &next, &[]).await?.is_some() {
             tracing::warn!(handler = name, version = version.number, "withdrew the canary: {trial}");
         }
     }

@@ -33,7 +33,7 @@ mod rota;
 mod runner;
 mod tenure;
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ use self::feed::Feed;
 use self::release::Loader;
 use self::reload::{Freshness, Reloader};
 use self::rota::Rota;
-use crate::config::{HostPattern, Period};
+use crate::config::{HostPattern, OperatorFile, Period, Place};
 use crate::sandbox::Sandbox;
 use crate::store::{Queue, Registry};
 
@@ -70,7 +70,7 @@ pub struct Options {
     /// The prefix of the queue that gets jobs with no handler, which are otherwise held.
     pub forward_unknown: Option<String>,
     /// Read whenever it changes. It need not exist yet.
-    pub grants_file: PathBuf,
+    pub grants_file: Place,
     /// Granted to any handler that asks for them.
     pub allow_hosts: Vec<HostPattern>,
 }
@@ -87,7 +87,7 @@ impl Default for Options {
             max_jobs: None,
             stop_when_empty: false,
             forward_unknown: None,
-            grants_file: crate::config::OperatorFile::FILE_NAME.into(),
+            grants_file: Path::new(OperatorFile::FILE_NAME).into(),
             allow_hosts: Vec::new(),
         }
     }

@@ -8,12 +8,14 @@ use parking_lot::Mutex;
 
 use super::Worker;
 use crate::config::{OperatorFile, Size, Terms};
-use crate::sandbox::{Code, Program, Sandbox};
+use crate::sandbox::{Code, Owner, Program, Sandbox};
 use crate::store::Registry;
 use crate::store::registry::Version;
 
 const RETRY_AFTER: Duration = Duration::from_secs(10);
 const IDLE_AFTER: Duration = Duration::from_secs(120);
+/// Each takes a file descriptor and several of the 65,530 mappings that Linux allows a process.
+const MOST_LOADED: usize = 4000;
 
 pub struct Loader {
     pub sandbox: Arc<Sandbox>,
@@ -27,7 +29,8 @@ impl Loader {
 
     pub fn terms(&self, version: &Version, grants: &OperatorFile) -> Result<Terms> {
         let terms = Terms::new(&version.manifest, grants)?;
-        let (asked, room) = (terms.largest_memory(), self.sandbox.largest_job());
+        let (asked, room) =
+            (terms.policies().map(|policy| policy.memory).max().unwrap_or(0), self.sandbox.largest_job());
         ensure!(
             asked <= room,
             "handler `{}` asks for {} of memory, more than the worker's budget can give one job; \
@@ -38,8 +41,8 @@ impl Loader {
         Ok(terms)
     }
 
-    pub async fn load(&self, version: &Version) -> Result<Code> {
-        self.sandbox.load(&version.digest, self.registry.download(version)).await
+    pub async fn load(&self, version: &Version, terms: &Terms) -> Result<Code> {
+        self.sandbox.load(&version.blob(), &Owner::new(&terms.handler, terms.policies()), &self.registry).await
     }
 }
 
@@ -87,7 +90,7 @@ impl Release {
     }
 
     async fn load(self: Arc<Self>, worker: Arc<Worker>) {
-        let state = match worker.loader.load(&self.version).await {
+        let state = match worker.loader.load(&self.version, &self.terms).await {
             Ok(code) => {
                 let program = Arc::new(Program::new(&worker.loader.sandbox, code, self.terms.clone()));
                 State::Ready { program, used_at: Instant::now() }
@@ -105,6 +108,7 @@ impl Release {
             }
         };
         *self.state.lock() = state;
+        unload_surplus(&worker);
         worker.board.wakers.wake_all();
     }
 
@@ -117,6 +121,24 @@ impl Release {
         let mut state = self.state.lock();
         if matches!(&*state, State::Ready { used_at, .. } if used_at.elapsed() > IDLE_AFTER) {
             *state = State::Unloaded;
+        }
+    }
+}
+
+/// Unloads those used longest ago, once too many are loaded or their snapshots would crowd the cache.
+fn unload_surplus(worker: &Worker) {
+    let catalog = worker.board.catalog();
+    let loaded = catalog.releases().filter_map(|release| match &*release.state.lock() {
+        State::Ready { program, used_at } => Some((*used_at, program.snapshot_bytes(), release)),
+        _ => None,
+    });
+    let mut loaded = Vec::from_iter(loaded);
+    loaded.sort_by_key(|(used_at, ..)| std::cmp::Reverse(*used_at));
+    let (room, mut kept_bytes) = (worker.loader.sandbox.room_for_snapshots(), 0);
+    for (rank, (_, bytes, release)) in loaded.into_iter().enumerate() {
+        kept_bytes += bytes;
+        if rank >= MOST_LOADED || (rank > 0 && bytes > 0 && kept_bytes > room) {
+            *release.state.lock() = State::Unloaded;
         }
     }
 }

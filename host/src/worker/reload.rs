@@ -118,8 +118,9 @@ impl Reloader {
 
     /// Returns whether the grants changed.
     fn read_grants(&mut self) -> Result<bool> {
-        let path = &self.worker.options.grants_file;
-        let stamp = std::fs::metadata(path).and_then(|about| Ok((about.modified()?, about.len()))).ok();
+        let place = &self.worker.options.grants_file;
+        let path = place.whole_path();
+        let stamp = std::fs::metadata(&path).and_then(|about| Ok((about.modified()?, about.len()))).ok();
         if stamp == std::mem::replace(&mut self.grants_stamp, stamp) {
             return Ok(false);
         }
@@ -130,7 +131,7 @@ impl Reloader {
             path.display()
         );
         self.grants =
-            Arc::new(OperatorFile { hosts_for_all: self.grants.hosts_for_all.clone(), ..OperatorFile::read(path)? });
+            Arc::new(OperatorFile { hosts_for_all: self.grants.hosts_for_all.clone(), ..OperatorFile::read(place)? });
         Ok(true)
     }
 
@@ -169,7 +170,7 @@ impl Reloader {
 
     fn evict_old_versions(&mut self) {
         let digests: BTreeSet<_> = self.snapshot.digests().cloned().collect();
-        self.digests.difference(&digests).for_each(|gone| self.worker.loader.sandbox.evict(gone));
+        self.worker.loader.sandbox.evict(&self.digests.difference(&digests).map(Digest::as_str).collect());
         self.digests = digests;
     }
 
@@ -183,8 +184,8 @@ impl Reloader {
             self.preparing.entry(proposal.id.clone()).or_insert_with(|| {
                 AbortOnDropHandle::new(tokio::spawn(async move {
                     let prepare = async {
-                        worker.loader.terms(&proposal.version, &grants)?;
-                        worker.loader.load(&proposal.version).await
+                        let terms = worker.loader.terms(&proposal.version, &grants)?;
+                        worker.loader.load(&proposal.version, &terms).await
                     };
                     let objection = prepare.await.err().map(|error| format!("{error:#}"));
                     let mut outage = Outage::default();

@@ -1,7 +1,7 @@
-//! A namespace: the deployed handlers, their components, and the workers that serve them.
+//! A namespace: the deployed handlers, their code, and the workers that serve them.
 
+mod blobs;
 mod canary;
-mod components;
 mod fleet;
 mod key_value;
 mod record;
@@ -22,7 +22,7 @@ pub use usage::{Costs, Histogram};
 
 use super::script::{Call, Script};
 use super::{FORMAT, Redis};
-use crate::config::Digest;
+use crate::config::{Blob, Digest};
 use crate::job::Pattern;
 
 static CHANGES: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/changes.lua")]));
@@ -161,10 +161,11 @@ impl Registry {
         }
     }
 
-    /// Replaces the handlers of `base` with those of `next`, and deletes components that no version uses.
+    /// Replaces the handlers of `base` with those of `next`, and deletes blobs that no version uses.
+    /// If that adds a script, `parts` are its engine and packages.
     /// Returns the new revision, or `None` if the registry has moved on from `base`.
-    pub async fn commit(&self, base: &Snapshot, next: &Snapshot) -> Result<Option<u64>> {
-        let keys = self.script_keys();
+    pub async fn commit(&self, base: &Snapshot, next: &Snapshot, parts: &[Blob]) -> Result<Option<u64>> {
+        let keys = [&self.script_keys()[..], &[self.key("parts"), self.key("part_users")]].concat();
         let mut call = Call::new(&keys);
         let mut records = BTreeMap::new();
         for name in base.handlers.keys().chain(next.handlers.keys()) {
@@ -175,13 +176,22 @@ impl Registry {
         }
         let [before, after] =
             [base, next].map(|snapshot| snapshot.digests().collect::<std::collections::BTreeSet<_>>());
-        let mut declare = |digest: &&Digest| call.key(self.component_key(digest));
+        let (mut needed, mut unused) = (Vec::new(), Vec::new());
+        let mut declare = |digest: &Digest| json!({ "digest": digest, "key": call.key(self.blob_key(digest)) });
+        for digest in after.difference(&before) {
+            let parts = Vec::from_iter(parts.iter().map(|part| declare(&part.digest)));
+            needed.push(json!({ "blob": declare(digest), "parts": parts }));
+        }
+        for digest in before.difference(&after) {
+            let parts = Vec::from_iter(self.parts_of(digest).await?.iter().map(&mut declare));
+            unused.push(json!({ "blob": declare(digest), "parts": parts }));
+        }
         let request = json!({
             "base": base.revision,
             "origin": crate::job::random_uid(),
             "records": records,
-            "needed": after.difference(&before).map(&mut declare).collect::<Vec<_>>(),
-            "unused": before.difference(&after).map(&mut declare).collect::<Vec<_>>(),
+            "needed": needed,
+            "unused": unused,
             "channel": self.key("news"),
         });
         call.run(&self.redis, &COMMIT, &request).await

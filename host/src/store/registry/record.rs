@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Digest, Manifest};
+use crate::config::{Blob, Digest, Manifest};
 
 const VERSIONS_KEPT: usize = 10;
 
@@ -18,6 +18,13 @@ pub struct Version {
     pub manifest: Manifest,
     /// The version that was current when this one was deployed, where a rollback leads.
     pub replaced: Option<u32>,
+}
+
+impl Version {
+    /// Its component, or its script's source.
+    pub fn blob(&self) -> Blob {
+        Blob { digest: self.digest.clone(), size: self.size }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,133 @@
+//! Finds the file that a specifier names, by the rules of Node and of bundlers.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use oxc_resolver::{
+    FileMetadata, FileSystem, PackageType, ResolveError, ResolveOptions, ResolverGeneric, TsConfig, TsconfigDiscovery,
+    TsconfigOptions, TsconfigReferences,
+};
+use rquickjs::{Ctx, Object, Result};
+
+use crate::files;
+
+pub const APP: &str = "/jobcell/app";
+const TSCONFIG: &str = "/jobcell/app/tsconfig.json";
+
+type Resolver = ResolverGeneric<ScriptFolder>;
+
+struct Resolvers {
+    /// Each pair is for `import` and for `require`. Only the script's own files follow its tsconfig.json.
+    for_packages: [Resolver; 2],
+    for_app: [Resolver; 2],
+    tsconfig: Option<Arc<TsConfig>>,
+}
+
+thread_local! {
+    static RESOLVERS: RefCell<Option<Rc<Resolvers>>> = const { RefCell::new(None) };
+    /// tsconfig.json often extends a file in a package that is only for development, and so is not here.
+    static IGNORES_EXTENDS: Cell<bool> = const { Cell::new(false) };
+}
+
+crate::define! { "resolve" => resolve }
+
+/// The next instance may see more folders.
+pub fn forget() {
+    RESOLVERS.take();
+}
+
+pub fn tsconfig() -> Option<Arc<TsConfig>> {
+    resolvers().tsconfig.clone()
+}
+
+fn resolvers() -> Rc<Resolvers> {
+    RESOLVERS.with_borrow_mut(|kept| kept.get_or_insert_with(|| Rc::new(new_resolvers())).clone())
+}
+
+fn new_resolvers() -> Resolvers {
+    let read_tsconfig = |ignores_extends| {
+        IGNORES_EXTENDS.set(ignores_extends);
+        Resolver::new(options("import", false)).resolve_tsconfig(TSCONFIG).ok()
+    };
+    let (tsconfig, base) =
+        (read_tsconfig(false).or_else(|| read_tsconfig(true)), Resolver::new(options("import", false)));
+    let pair =
+        |follows_tsconfig| ["import", "require"].map(|kind| base.clone_with_options(options(kind, follows_tsconfig)));
+    Resolvers { for_packages: pair(false), for_app: pair(tsconfig.is_some()), tsconfig }
+}
+
+fn options(kind: &str, follows_tsconfig: bool) -> ResolveOptions {
+    let list = |words: &str| Vec::from_iter(words.split(' ').map(String::from));
+    let tsconfig = TsconfigOptions { config_file: TSCONFIG.into(), references: TsconfigReferences::Disabled };
+    // `require` of an ES module gives its namespace, where a package would expect the value that `main` exports.
+    let main_fields = if kind == "import" { "browser module main" } else { "browser main module" };
+    ResolveOptions {
+        cwd: Some(APP.into()),
+        tsconfig: follows_tsconfig.then_some(TsconfigDiscovery::Manual(tsconfig)),
+        // The sandbox is closer to a browser than to Node.
+        condition_names: list(&format!("workerd worker browser {kind}")),
+        main_fields: list(main_fields),
+        alias_fields: vec![list("browser")],
+        extensions: list(".js .ts .tsx .jsx .mjs .cjs .json"),
+        extension_alias: [(".js", ".js .ts .tsx"), (".jsx", ".jsx .tsx"), (".mjs", ".mjs .mts"), (".cjs", ".cjs .cts")]
+            .map(|(written, tried)| (written.to_owned(), list(tried)))
+            .into(),
+        modules: list("node_modules /jobcell/packages/node_modules"),
+        symlinks: false,
+        node_path: false,
+        ..ResolveOptions::default()
+    }
+}
+
+fn resolve<'js>(ctx: Ctx<'js>, importer: String, specifier: String, is_require: bool) -> Result<Object<'js>> {
+    let (resolvers, importer, answer) = (resolvers(), Path::new(&importer), Object::new(ctx)?);
+    let pair = if importer.starts_with(APP) { &resolvers.for_app } else { &resolvers.for_packages };
+    match pair[usize::from(is_require)].resolve(importer.parent().unwrap_or(importer), &specifier) {
+        Ok(found) => {
+            answer.set("path", found.path().to_string_lossy().as_ref())?;
+            let package_type = found.package_json().and_then(|package| package.r#type());
+            answer.set("isInModulePackage", package_type == Some(PackageType::Module))?;
+        }
+        Err(ResolveError::Ignored(_)) => answer.set("isEmpty", true)?,
+        Err(ResolveError::NotFound(_) | ResolveError::ExtensionAlias(..)) => {}
+        Err(other) => answer.set("problem", other.to_string())?,
+    }
+    Ok(answer)
+}
+
+struct ScriptFolder;
+
+impl FileSystem for ScriptFolder {
+    fn new() -> Self {
+        Self
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.read_to_string(path).map(String::into_bytes)
+    }
+
+    fn read_to_string(&self, path: &Path) -> io::Result<String> {
+        let text = files::read_text(path)?;
+        let hides_extends = IGNORES_EXTENDS.get() && path == Path::new(TSCONFIG);
+        Ok(if hides_extends { text.replace("\"extends\"", "\"ignored\"") } else { text })
+    }
+
+    fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        files::is_folder(path).map(|is_folder| FileMetadata::new(!is_folder, is_folder, false))
+    }
+
+    fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
+        self.metadata(path)
+    }
+
+    fn read_link(&self, path: &Path) -> std::result::Result<PathBuf, ResolveError> {
+        Err(ResolveError::PathNotSupported(path.to_owned()))
+    }
+
+    fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
+        Ok(path.to_owned())
+    }
+}

@@ -1,0 +1,180 @@
+//! Scripts: source that runs on a shared engine, from a snapshot of the memory that its top level left.
+//!
+//! Snapshots stack. The engine's own is shared by every script. On it goes one with a handler's packages imported,
+//! which outlives edits, and on that, one for each version. No two handlers share either of those.
+
+mod interpreter;
+mod snapshot;
+mod top_level;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use bytesize::ByteSize;
+
+pub use self::interpreter::Interpreter;
+
+use self::snapshot::Snapshot;
+use self::top_level::{Stopped, TopLevel};
+use super::script_folder::ScriptFolder;
+use super::{Code, Sandbox};
+use crate::archive::Archive;
+use crate::config::{Blobs, Digest, Script};
+use crate::job::{Kind, Policy};
+
+/// Importing large packages takes longer than many a job may.
+const LEAST_TIME_FOR_IMPORTS: Duration = Duration::from_mins(1);
+/// A deploy waits for the top level.
+const MOST_TIME: Duration = Duration::from_mins(5);
+
+/// Whose top level is run, and under what limits.
+#[derive(Clone, serde::Serialize)]
+pub struct Owner {
+    handler: String,
+    timeout: Duration,
+    cpu: Option<Duration>,
+    memory: u64,
+}
+
+impl Owner {
+    /// Takes the widest of each limit among the handler's classes.
+    pub fn new<'a>(handler: &str, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
+        let none = Self { handler: handler.to_owned(), timeout: Duration::ZERO, cpu: Some(Duration::ZERO), memory: 0 };
+        policies.into_iter().fold(none, |widest, policy| Self {
+            timeout: widest.timeout.max(policy.timeout).min(MOST_TIME),
+            cpu: widest.cpu.zip(policy.cpu).map(|(widest, cpu)| widest.max(cpu)),
+            memory: widest.memory.max(policy.memory),
+            ..widest
+        })
+    }
+
+    fn policy(&self) -> Policy {
+        Policy { timeout: self.timeout, cpu: self.cpu, memory: self.memory, ..Policy::default() }
+    }
+
+    fn policy_for_imports(&self) -> Policy {
+        Policy { timeout: self.timeout.max(LEAST_TIME_FOR_IMPORTS), cpu: None, ..self.policy() }
+    }
+}
+
+/// All that goes into a version's snapshot.
+struct Loading {
+    sandbox: Arc<Sandbox>,
+    owner: Owner,
+    script: Script,
+    interpreter: Arc<Interpreter>,
+    packages: Option<Arc<Archive>>,
+    source: Arc<Archive>,
+}
+
+impl Sandbox {
+    pub(super) async fn load_script(
+        self: &Arc<Self>,
+        digest: &Digest,
+        source: Arc<Archive>,
+        owner: &Owner,
+        blobs: &dyn Blobs,
+    ) -> Result<Code> {
+        let script = source.file(Script::FILE_NAME).context("it is neither a component nor a script")?;
+        let script: Script =
+            serde_json::from_slice(&script).context("a newer jobcell deployed it; upgrade this one")?;
+        let interpreter = self.interpreter(&script.engine, blobs).await?;
+        let packages = match &script.packages {
+            Some(blob) => Some(self.archive(&blob.digest, blobs.fetch(blob)).await?),
+            None => None,
+        };
+        let (sandbox, owner) = (self.clone(), owner.clone());
+        let loading = Loading { sandbox, owner, script, interpreter: interpreter.clone(), packages, source };
+        let (folder, name) = (loading.folder(), self.snapshot_name(digest, &loading.owner));
+        let snapshot = self.snapshot(name, move || async move { loading.run().await }).await?;
+        let code = self.check(&interpreter.component, &snapshot.linker(self)?)?;
+        Ok(Code {
+            script_folder: Some(folder),
+            snapshot_bytes: snapshot.bytes,
+            _interpreter: Some(interpreter),
+            ..code
+        })
+    }
+}
+
+impl Loading {
+    fn folder_for_imports(&self) -> ScriptFolder {
+        self.interpreter.folder.with("packages", self.packages.as_ref())
+    }
+
+    fn folder(&self) -> ScriptFolder {
+        self.folder_for_imports().with("app", Some(&self.source))
+    }
+
+    fn top_level(&self, from: &Snapshot, folder: ScriptFolder) -> Result<TopLevel> {
+        TopLevel::new(&self.sandbox, &self.interpreter.component, from, &self.owner.handler, folder)
+    }
+
+    /// Returns the version's snapshot, compiled.
+    async fn run(&self) -> Result<Vec<u8>> {
+        self.run_stages().await.map_err(|error| match error.downcast::<Stopped>() {
+            Ok(stopped) => self.explain(stopped),
+            Err(other) => other,
+        })
+    }
+
+    async fn run_stages(&self) -> Result<Vec<u8>> {
+        let (started, entry, for_imports) =
+            (&self.interpreter.started, &self.script.entry, self.owner.policy_for_imports());
+        let imports = self.top_level(started, self.folder())?.leading_imports(entry, &for_imports).await?;
+        let preloaded = self.preloaded(&imports.from_packages).await?;
+        let mut top_level = self.top_level(preloaded.as_ref().unwrap_or(started), self.folder())?;
+        // If an import fails, the top level will fail at that line, which says more.
+        if !top_level.preload(&imports.from_engine, &for_imports).await? {
+            top_level = self.top_level(started, self.folder())?;
+        }
+        top_level.load(entry, &self.owner.policy()).await?;
+        top_level.capture().await
+    }
+
+    /// `None` if there is nothing to import, or an import fails.
+    async fn preloaded(&self, imports: &[String]) -> Result<Option<Snapshot>> {
+        let Some(packages) = self.script.packages.as_ref().filter(|_| !imports.is_empty()) else { return Ok(None) };
+        let name = self.sandbox.snapshot_name(&packages.digest, &(&self.script.engine, &self.owner, imports));
+        let _alone = self.sandbox.cache.lock(&name).await;
+        if let Ok(snapshot) = Snapshot::open(&self.sandbox, &name) {
+            return Ok(Some(snapshot));
+        }
+        let mut top_level = self.top_level(&self.interpreter.started, self.folder_for_imports())?;
+        if !top_level.preload(imports, &self.owner.policy_for_imports()).await? {
+            return Ok(None);
+        }
+        Snapshot::keep(&self.sandbox, &name, &top_level.capture().await?).map(Some)
+    }
+
+    fn explain(&self, Stopped { failure, memory }: Stopped) -> anyhow::Error {
+        let (message, output) = (failure.message.trim_end(), failure.output.trim_end());
+        let what = match failure.kind {
+            Kind::Error => format!("failed:\n{message}"),
+            Kind::Timeout => format!("{message}; move slow work into a handler, or raise that limit"),
+            Kind::Memory => {
+                let packages = self.packages.as_deref().map(largest_packages).unwrap_or_default();
+                format!("{message}, and had reached {}; import less, or raise `memory`{packages}", ByteSize(memory))
+            }
+            _ => format!("failed: {message}"),
+        };
+        let printed = if output.is_empty() { String::new() } else { format!("\nBefore that, it printed:\n{output}") };
+        anyhow!("the top level of {} {what}{printed}", self.script.entry)
+    }
+}
+
+fn largest_packages(packages: &Archive) -> String {
+    let mut sizes = BTreeMap::<_, u64>::new();
+    for (path, contents) in packages.files() {
+        let path = path.trim_start_matches("packages/").trim_start_matches("node_modules/");
+        // npm's scoped names have a slash in them.
+        let name = Vec::from_iter(path.split('/').take(if path.starts_with('@') { 2 } else { 1 })).join("/");
+        *sizes.entry(name).or_default() += contents.len() as u64;
+    }
+    let mut sizes = Vec::from_iter(sizes);
+    sizes.sort_by_key(|(_, size)| std::cmp::Reverse(*size));
+    let largest = sizes.iter().take(5).map(|(name, size)| format!("{name} ({})", ByteSize(*size)));
+    format!(". Its largest packages are {}", Vec::from_iter(largest).join(", "))
+}

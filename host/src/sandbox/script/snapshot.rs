@@ -1,0 +1,69 @@
+//! A script's memory, as a file in the cache that each job maps copy-on-write.
+
+use std::io::Write;
+use std::sync::{Arc, LazyLock};
+
+use anyhow::{Context, Result};
+use wasmtime::Module;
+use wasmtime::component::Linker;
+
+use crate::config::Digest;
+use crate::sandbox::Sandbox;
+use crate::sandbox::flatten::SNAPSHOT_IMPORT;
+use crate::sandbox::state::State;
+
+/// A snapshot is good for one boot. It is written without waiting for the disk, and holds readings of the monotonic clock.
+static BOOT: LazyLock<String> = LazyLock::new(|| {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| crate::job::random_uid())
+});
+
+pub struct Snapshot {
+    module: Module,
+    pub bytes: u64,
+}
+
+impl Snapshot {
+    pub fn open(sandbox: &Sandbox, name: &str) -> Result<Self> {
+        let file = sandbox.cache.get(name)?;
+        let bytes = file.metadata()?.len();
+        // SAFETY: only this user can write to the cache, and what has such a name there was compiled by jobcell.
+        Ok(Self { module: unsafe { Module::deserialize_open_file(sandbox.linker.engine(), file) }?, bytes })
+    }
+
+    pub fn keep(sandbox: &Sandbox, name: &str, compiled: &[u8]) -> Result<Self> {
+        let _kept = sandbox.cache.put_with(name, |file| Ok(file.write_all(compiled)?))?;
+        Self::open(sandbox, name)
+    }
+
+    /// The sandbox's imports, and this memory.
+    pub fn linker(&self, sandbox: &Sandbox) -> Result<Linker<State>> {
+        let mut linker = sandbox.linker.clone();
+        linker.root().module(SNAPSHOT_IMPORT, &self.module)?;
+        Ok(linker)
+    }
+}
+
+impl Sandbox {
+    /// It is evicted along with the blob that has `digest`.
+    pub(super) fn snapshot_name(&self, digest: &Digest, inputs: &impl serde::Serialize) -> String {
+        format!("{digest}-{:.32}.snapshot", Digest::of_inputs(&(inputs, self.compatibility, &*BOOT)))
+    }
+
+    /// Opens a snapshot, or has `make` compile it. That runs guest code, so it gets a thread to itself.
+    pub(super) async fn snapshot<Making: Future<Output = Result<Vec<u8>>>>(
+        self: &Arc<Self>,
+        name: String,
+        make: impl FnOnce() -> Making + Send + 'static,
+    ) -> Result<Snapshot> {
+        let _alone = self.cache.lock(&name).await;
+        let (sandbox, wanted) = (self.clone(), tokio_util::sync::CancellationToken::new());
+        let _while_awaited = wanted.clone().drop_guard();
+        let open_or_make = move || {
+            Snapshot::open(&sandbox, &name).or_else(|_| {
+                let compiled = tokio::runtime::Handle::current().block_on(wanted.run_until_cancelled(make()));
+                Snapshot::keep(&sandbox, &name, &compiled.context("the snapshot is no longer wanted")??)
+            })
+        };
+        tokio::task::spawn_blocking(open_or_make).await?
+    }
+}

@@ -1,1 +1,0 @@
-../../../../guest-sdk/js/index.js

@@ -1,1 +1,0 @@
-../../../../guest-sdk/js/wit.d.ts
