@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { cpus, release } from "node:os";
 
+const LONG = ["soak", "tenants"];
 const all = readdirSync(new URL("scenarios", import.meta.url)).map((file) => file.replace(".js", ""));
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !all.includes(name));
@@ -10,7 +11,7 @@ if (unknown) {
 }
 
 console.log(`${cpus().length} × ${cpus()[0].model}, kernel ${release()}, Node ${process.version}`);
-for (const name of asked.length > 0 ? asked : all.filter((name) => name !== "soak")) {
+for (const name of asked.length > 0 ? asked : all.filter((name) => !LONG.includes(name))) {
   console.log(`\n## ${name}`);
   const { default: scenario } = await import(`./scenarios/${name}.js`);
   await scenario();

@@ -20,7 +20,7 @@ fn job(stage: &Stage, class: &str, steps: Value) -> Finished {
 
 #[test]
 fn run_offers_every_capability_with_no_redis() {
-    let (mut stage, web) = (Stage::new(), Web::start(|_| ("200 OK", "page".into())));
+    let (mut stage, web) = (Stage::new(), Web::start(|_| ("200 OK", "page")));
     stage.redis.kill();
     stage.write("data/in.txt", "file");
     stage.write("token", "hunter2-hunter2\n");

@@ -12,7 +12,6 @@ export const BINARY = join(ROOT, "target/release/jobcell");
 const SHARED = {
   CARGO_TARGET_DIR: join(ROOT, "target/guests"),
   JOBCELL_CACHE_DIR: join(ROOT, "target/bench-cache"),
-  JOBCELL_JS_TOOLS: join(ROOT, "target/tmp"),
 };
 
 function execute(args, env) {

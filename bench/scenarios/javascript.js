@@ -3,7 +3,7 @@ import { drainBullmq } from "../lib/bullmq.js";
 import { drainJobcell } from "../lib/jobcell.js";
 import { alternate, best, ratio } from "../lib/report.js";
 
-const JOBS = 40_000;
+const JOBS = 60_000;
 
 export default async function javascript() {
   const project = "bench/js-handler";

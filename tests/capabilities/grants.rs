@@ -47,7 +47,7 @@ fn a_worker_enforces_its_grants_on_what_was_deployed_without_it() {
 
 #[test]
 fn grants_change_with_no_restart_and_a_broken_file_changes_nothing() {
-    let (stage, web) = (Stage::new(), Web::start(|_| ("200 OK", "page".into())));
+    let (stage, web) = (Stage::new(), Web::start(|_| ("200 OK", "page")));
     let worker = stage.worker("");
     let (asks, grant) = (format!("--allow-host {}", web.host()), format!(r#"allow_hosts = ["{}"]"#, web.host()));
     stage.run(&format!("deploy '{}' --name a --class a {asks}", guest("capable"))).fails(1, &[&grant]);

@@ -10,7 +10,7 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The component of the project with this name in tests/guests or examples.
+/// What `jobcell build` makes of the project with this name in tests/guests or examples.
 pub fn guest(name: &str) -> String {
     type Built = Arc<OnceLock<String>>;
     static BUILT: LazyLock<Mutex<HashMap<String, Built>>> = LazyLock::new(Mutex::default);

@@ -31,6 +31,13 @@ impl Stage {
         stage
     }
 
+    /// With both engines made, and pip and npm fetched, which may take longer than a test waits for anything.
+    pub fn for_scripts() -> Self {
+        guest("report");
+        guest("transform");
+        Self::new()
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }

@@ -21,7 +21,7 @@ pub struct Request {
 }
 
 /// Gives the status with any header lines after it, and the body.
-type Answer = Box<dyn Fn(&Request) -> (&'static str, String) + Send + Sync>;
+type Answer = Box<dyn Fn(&Request) -> (&'static str, Vec<u8>) + Send + Sync>;
 
 pub struct Web {
     pub port: u16,
@@ -35,7 +35,13 @@ struct Site {
 }
 
 impl Web {
-    pub fn start(answer: impl Fn(&Request) -> (&'static str, String) + Send + Sync + 'static) -> Self {
+    pub fn start<Body: Into<Vec<u8>>>(
+        answer: impl Fn(&Request) -> (&'static str, Body) + Send + Sync + 'static,
+    ) -> Self {
+        let answer = move |request: &Request| {
+            let (head, body) = answer(request);
+            (head, body.into())
+        };
         Self::listen(None, Box::new(answer))
     }
 
@@ -50,7 +56,7 @@ impl Web {
         let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
         let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(vec![certificate.into()], key.into()).unwrap();
-        (Self::listen(Some(Arc::new(config)), Box::new(move |_| ("200 OK", body.to_owned()))), authority.pem())
+        (Self::listen(Some(Arc::new(config)), Box::new(move |_| ("200 OK", body.into()))), authority.pem())
     }
 
     fn listen(tls: Option<Arc<ServerConfig>>, answer: Answer) -> Self {
@@ -93,8 +99,8 @@ impl Site {
         while let Some(request) = read_request(&mut stream)? {
             self.requests.lock().unwrap().push(request.clone());
             let (head, body) = (self.answer)(&request);
-            let response = format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
-            stream.get_mut().write_all(response.as_bytes())?;
+            let head = format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\n\r\n", body.len());
+            stream.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
         }
         Ok(())
     }

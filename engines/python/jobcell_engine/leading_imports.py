@@ -64,7 +64,9 @@ class _Scan:
                 parents = package.split(".")[: len(package.split(".")) - level + 1] if level else []
                 if self.add(".".join([*parents, *filter(None, [module])]), [alias.name for alias in names]):
                     risky.update(alias.asname or alias.name for alias in names)
-            case ast.Expr(ast.Constant()) | ast.If(ast.Name("TYPE_CHECKING") | ast.Compare(ast.Name("__name__")), _, []):
+            case ast.Expr(ast.Constant()):
+                pass
+            case ast.If(ast.Name("TYPE_CHECKING") | ast.Compare(ast.Name("__name__")), orelse=[]):
                 pass
             case _ if not _is_definition(statement) or not risky.isdisjoint(_called_names(statement)):
                 raise _CouldAffectImports

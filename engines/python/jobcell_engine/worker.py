@@ -13,6 +13,7 @@ from jobcell._failures import HostError
 from jobcell._host import text
 from jobcell._jobs import FollowUp, to_json, to_millis
 from jobcell.http import Request, Response
+
 from . import transport
 
 P = ParamSpec("P")

@@ -89,7 +89,9 @@ async fn await_votes(registry: &Registry, proposal: &Proposal) -> Result<usize> 
         let (workers, votes) = (registry.workers().await?, registry.votes(proposal).await?);
         for worker in &workers {
             if let Some(Some(objection)) = votes.get(&worker.id) {
-                bail!("the worker {worker} cannot prepare it: {objection}");
+                let version = &worker.jobcell_version;
+                let differs = (version != env!("CARGO_PKG_VERSION")).then(|| format!(", which is jobcell {version},"));
+                bail!("the worker {worker}{} cannot prepare it: {objection}", differs.unwrap_or_default());
             }
         }
         match workers.iter().find(|worker| !votes.contains_key(&worker.id)) {

@@ -24,7 +24,7 @@ pub struct Source {
 
 pub enum Built {
     Component(PathBuf, Bytes),
-    Script(Bundle),
+    Script(Box<Bundle>),
 }
 
 impl Source {
@@ -91,9 +91,8 @@ impl Source {
         let folder = Folder::open(&self.path)?;
         let language = self.language_of(&folder)?;
         match language.runtime() {
-            Some(runtime) => {
-                Bundle::of_project(&folder, language, runtime, self.manifest_or_name()?).map(Built::Script)
-            }
+            Some(runtime) => Bundle::of_project(&folder, language, runtime, self.manifest_or_name()?)
+                .map(|bundle| Built::Script(bundle.into())),
             None => read_built(&rust::build(&self.path)?),
         }
     }
@@ -105,7 +104,7 @@ impl Source {
         let parent = self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let contents = Folder::open(parent)?.bytes(&name)?;
-        Ok(Built::Script(Bundle::of_one_file(&name, contents, runtime, self.manifest_or_name()?)))
+        Ok(Built::Script(Bundle::of_one_file(&name, contents, runtime, self.manifest_or_name()?).into()))
     }
 }
 
@@ -122,7 +121,8 @@ impl Built {
     pub async fn artifact(&self, registries: &impl Registries) -> Result<Artifact> {
         match self {
             Self::Component(_, wasm) => Ok(Artifact::component(wasm.clone())),
-            Self::Script(Bundle { header, source, packages }) => {
+            Self::Script(bundle) => {
+                let Bundle { header, source, packages } = &**bundle;
                 let engine = engine::find(header.runtime, registries).await?;
                 Artifact::script(&header.entry, source.clone(), packages.clone(), engine)
             }
@@ -137,7 +137,7 @@ fn read_built(path: &Path) -> Result<Built> {
         .with_context(|| format!("cannot read {name}"))?;
     if archive::is_compressed(&bytes) {
         let bundle = Bundle::unpack(&bytes).with_context(|| format!("{name} is not a whole file from `jobcell build`"));
-        return bundle.map(Built::Script);
+        return bundle.map(|bundle| Built::Script(bundle.into()));
     }
     ensure!(
         bytes.len() as u64 <= MAX_COMPONENT_BYTES,

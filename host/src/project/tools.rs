@@ -4,12 +4,15 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use tempfile::TempDir;
 
 use crate::cache::Cache;
 use crate::config::Digest;
+
+const SCRATCH: &str = "scratch-";
 
 pub struct Tools(PathBuf);
 
@@ -25,7 +28,16 @@ impl Tools {
     }
 
     pub fn scratch(&self) -> Result<TempDir> {
-        let scratch = tempfile::Builder::new().prefix("scratch-").tempdir_in(&self.0);
+        // What a build that was killed has left.
+        for entry in
+            fs::read_dir(&self.0)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(SCRATCH))
+        {
+            let changed_at = entry.metadata().and_then(|about| about.modified());
+            if changed_at.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > Duration::from_hours(24))) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+        let scratch = tempfile::Builder::new().prefix(SCRATCH).tempdir_in(&self.0);
         scratch.with_context(|| format!("cannot write in {}", self.0.display()))
     }
 

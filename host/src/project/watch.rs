@@ -21,7 +21,8 @@ pub struct Saves {
 
 fn is_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    !(name.starts_with('.') || name.ends_with('~') || IGNORED.contains(&&*name))
+    let is_hidden = name.starts_with('.') && !name.ends_with("ignore");
+    !(is_hidden || name.ends_with('~') || IGNORED.contains(&&*name))
 }
 
 impl Saves {

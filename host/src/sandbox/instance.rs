@@ -91,15 +91,16 @@ impl Instance {
     pub async fn call_outside_a_job<T>(
         &mut self,
         policy: &Policy,
+        turns: &Turns,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
     ) -> (Result<T, Failure>, String) {
         let state = self.store.data_mut();
-        let (shared, meter, turns) = (state.shared.clone(), state.limiter.meter.clone(), Turns::new(1, || {}));
+        let (shared, meter) = (state.shared.clone(), state.limiter.meter.clone());
         state.limiter.limit = policy.memory;
         shared.journal.begin(None);
         self.store.set_epoch_deadline(SLICE_TICKS);
         let ended =
-            supervise(pin!(call(&mut self.store)), &meter, &turns, policy, &mut Usage::default(), || false).await;
+            supervise(pin!(call(&mut self.store)), &meter, turns, policy, &mut Usage::default(), || false).await;
         let output = shared.journal.end();
         let ended = ended.map_err(|limit| Failure::new(Kind::Timeout, &limit));
         (ended.and_then(|ended| ended.map_err(|error| diagnose(&error, &output))), output)

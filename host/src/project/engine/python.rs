@@ -22,24 +22,14 @@ pub fn make(tools: &Tools) -> Result<Made> {
     templates::write(&source, &sources(Runtime::Python))?;
     templates::write(&source.join("jobcell"), &sdk(Runtime::Python))?;
 
-    eprintln!("linking Python, and compiling its standard library");
-    let mut command = Command::new(environment.join("bin/componentize-py"));
-    // It adds the packages of the active environment, which must not be the user's.
-    command.current_dir(&source).env("VIRTUAL_ENV", &environment).env_remove("PYTHONPATH");
-    command.args([
-        "--quiet",
-        "--wit-path",
-        "wit",
-        "--world",
-        "engine",
-        "componentize",
-        "exports",
-        "--python-path",
-        ".",
-    ]);
-    run(command.arg("--output").arg(&component))?;
-
-    // exports.py has left the library there.
+    for (module, step) in [("gather_library", "compiling Python's standard library"), ("exports", "linking Python")] {
+        eprintln!("{step}");
+        let mut command = Command::new(environment.join("bin/componentize-py"));
+        // It adds the packages of the active environment, which must not be the user's.
+        command.current_dir(&source).env("VIRTUAL_ENV", &environment).env_remove("PYTHONPATH");
+        command.args(["--quiet", "--wit-path", "wit", "--world", "engine", "componentize", module]);
+        run(command.args(["--python-path", ".", "--output"]).arg(&component))?;
+    }
     let folder = Folder::open(&source.join("library"))?;
     let library = folder.read_all(folder.list("", |_, _| Ok(true))?, u64::MAX, "")?;
     Ok(Made { component: fs::read(component)?, library })

@@ -61,3 +61,24 @@ pub fn confine(command: &mut Command, readable: &[PathBuf], writable: &[PathBuf]
 pub fn confine(_: &mut Command, _: &[PathBuf], _: &[PathBuf]) -> Result<()> {
     Ok(())
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_the_kernel_has_landlock_a_program_reads_only_what_it_is_given() -> Result<()> {
+        let folder = tempfile::tempdir()?;
+        let [given, other] = ["given", "other"].map(|name| folder.path().join(name));
+        let can_read = |path: &PathBuf| -> Result<bool> {
+            std::fs::write(path, "")?;
+            let mut cat = Command::new("/bin/cat");
+            confine(cat.arg(path), std::slice::from_ref(&given), &[])?;
+            Ok(cat.output()?.status.success())
+        };
+        // SAFETY: with these arguments the call only gives the version.
+        let has_landlock = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) } > 0;
+        assert_eq!((can_read(&given)?, can_read(&other)?), (true, !has_landlock));
+        Ok(())
+    }
+}

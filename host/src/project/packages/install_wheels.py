@@ -1,12 +1,15 @@
 """`pip install`, for the engine's Python rather than this one, and with no way to build or fetch by URL."""
 
+import mimetypes
 import sys
 from typing import Any
 
 from pip._internal.cli.main import main
 from pip._internal.exceptions import InstallationError
+from pip._internal.models import target_python
+from pip._internal.network import session
 from pip._internal.req import req_install
-from pip._internal.utils import compatibility_tags
+from pip._internal.utils.compatibility_tags import get_supported
 from pip._vendor.packaging import markers
 
 MINOR_VERSION = 14
@@ -27,7 +30,6 @@ ENVIRONMENT: Any = {
 PLATFORMS = [f"manylinux_2_{minor}_x86_64" for minor in range(40, 4, -1)] + ["manylinux2014_x86_64", "linux_x86_64"]
 
 make_requirement = req_install.InstallRequirement.__init__
-tags_for = compatibility_tags.get_supported
 
 
 def refuse_urls(self: Any, req: Any, *args: Any, **kwargs: Any) -> None:
@@ -44,12 +46,15 @@ def refuse_programs(event: str, _args: object) -> None:
 def any_cpython(*_args: Any, **_kwargs: Any) -> Any:
     """Native code is dropped, so a wheel for an older Python serves as well."""
     versions = range(MINOR_VERSION, 7, -1)
-    return [tag for minor in versions for tag in tags_for(f"3{minor}", PLATFORMS, "cp", [f"cp3{minor}"])]
+    return [tag for minor in versions for tag in get_supported(f"3{minor}", PLATFORMS, "cp", [f"cp3{minor}"])]
 
 
 req_install.InstallRequirement.__init__ = refuse_urls  # type: ignore[method-assign]
-compatibility_tags.get_supported = any_cpython
+target_python.get_supported = any_cpython  # type: ignore[attr-defined]
 markers.default_environment = lambda: dict(ENVIRONMENT)  # type: ignore[assignment, return-value]
+# These would read files about the machine, which are out of reach.
+mimetypes.knownfiles = []
+session.user_agent = lambda: "pip"  # type: ignore[assignment]
 sys.addaudithook(refuse_programs)
 quietly = ["--quiet", "--disable-pip-version-check", "--no-input", "--root-user-action=ignore", "--no-warn-conflicts"]
 wheels = ["--only-binary=:all:", f"--python-version=3.{MINOR_VERSION}", "--no-compile", "--no-cache-dir"]

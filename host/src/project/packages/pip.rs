@@ -39,7 +39,7 @@ pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
     if requirements.wanted.is_empty() {
         return Ok(None);
     }
-    let registry = BTreeMap::from_iter(variables().filter(|(name, _)| name.ends_with("INDEX_URL")));
+    let registry = BTreeMap::from_iter(variables().filter(|(name, _)| name.starts_with("PIP_")));
     super::cached(cache, &(&requirements, registry, INSTALL_WHEELS), || install(&requirements, &Tools::open(cache)?))
         .map(Some)
 }

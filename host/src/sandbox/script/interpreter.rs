@@ -37,11 +37,12 @@ impl Sandbox {
         let folder = ScriptFolder::default().with("engine", Some(&library));
 
         let mut top_level = TopLevel::new(self, &component, &first, "engine", folder.clone())?;
-        let start = async move {
+        let sandbox = self.clone();
+        let start = async move |name: String| {
             top_level.start(&Policy::default()).await?;
-            top_level.capture().await
+            top_level.save(&sandbox, &name).await
         };
-        let started = self.snapshot(self.snapshot_name(&code.digest, engine), move || start).await?;
+        let started = self.snapshot(self.snapshot_name(&code.digest, engine), start).await?;
         Ok(Interpreter { component, folder, started, _entry: entry })
     }
 }

@@ -88,7 +88,7 @@ impl Sandbox {
         let (sandbox, owner) = (self.clone(), owner.clone());
         let loading = Loading { sandbox, owner, script, interpreter: interpreter.clone(), packages, source };
         let (folder, name) = (loading.folder(), self.snapshot_name(digest, &loading.owner));
-        let snapshot = self.snapshot(name, move || async move { loading.run().await }).await?;
+        let snapshot = self.snapshot(name, async move |name| loading.run(&name).await).await?;
         let code = self.check(&interpreter.component, &snapshot.linker(self)?)?;
         Ok(Code {
             script_folder: Some(folder),
@@ -112,15 +112,14 @@ impl Loading {
         TopLevel::new(&self.sandbox, &self.interpreter.component, from, &self.owner.handler, folder)
     }
 
-    /// Returns the version's snapshot, compiled.
-    async fn run(&self) -> Result<Vec<u8>> {
-        self.run_stages().await.map_err(|error| match error.downcast::<Stopped>() {
+    async fn run(&self, name: &str) -> Result<Snapshot> {
+        self.run_stages(name).await.map_err(|error| match error.downcast::<Stopped>() {
             Ok(stopped) => self.explain(stopped),
             Err(other) => other,
         })
     }
 
-    async fn run_stages(&self) -> Result<Vec<u8>> {
+    async fn run_stages(&self, name: &str) -> Result<Snapshot> {
         let (started, entry, for_imports) =
             (&self.interpreter.started, &self.script.entry, self.owner.policy_for_imports());
         let imports = self.top_level(started, self.folder())?.leading_imports(entry, &for_imports).await?;
@@ -131,7 +130,7 @@ impl Loading {
             top_level = self.top_level(started, self.folder())?;
         }
         top_level.load(entry, &self.owner.policy()).await?;
-        top_level.capture().await
+        top_level.save(&self.sandbox, name).await
     }
 
     /// `None` if there is nothing to import, or an import fails.
@@ -146,7 +145,7 @@ impl Loading {
         if !top_level.preload(imports, &self.owner.policy_for_imports()).await? {
             return Ok(None);
         }
-        Snapshot::keep(&self.sandbox, &name, &top_level.capture().await?).map(Some)
+        top_level.save(&self.sandbox, &name).await.map(Some)
     }
 
     fn explain(&self, Stopped { failure, memory }: Stopped) -> anyhow::Error {

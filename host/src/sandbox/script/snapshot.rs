@@ -4,6 +4,10 @@ use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 use wasmtime::Module;
 use wasmtime::component::Linker;
 
@@ -16,6 +20,9 @@ use crate::sandbox::state::State;
 static BOOT: LazyLock<String> = LazyLock::new(|| {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| crate::job::random_uid())
 });
+
+/// Many, so that top levels that loop or sleep hold up no others. They take turns on the cores.
+static THREADS: Semaphore = Semaphore::const_new(64);
 
 pub struct Snapshot {
     module: Module,
@@ -49,21 +56,20 @@ impl Sandbox {
         format!("{digest}-{:.32}.snapshot", Digest::of_inputs(&(inputs, self.compatibility, &*BOOT)))
     }
 
-    /// Opens a snapshot, or has `make` compile it. That runs guest code, so it gets a thread to itself.
-    pub(super) async fn snapshot<Making: Future<Output = Result<Vec<u8>>>>(
+    /// Opens a snapshot, or has `make` save it under that name. That runs guest code, so it gets a thread to itself.
+    pub(super) async fn snapshot<Making: Future<Output = Result<Snapshot>>>(
         self: &Arc<Self>,
         name: String,
-        make: impl FnOnce() -> Making + Send + 'static,
+        make: impl FnOnce(String) -> Making + Send + 'static,
     ) -> Result<Snapshot> {
         let _alone = self.cache.lock(&name).await;
-        let (sandbox, wanted) = (self.clone(), tokio_util::sync::CancellationToken::new());
+        let (sandbox, cached_as) = (self.clone(), name.clone());
+        if let Ok(snapshot) = spawn_blocking(move || Snapshot::open(&sandbox, &cached_as)).await? {
+            return Ok(snapshot);
+        }
+        let (_thread, wanted) = (THREADS.acquire().await?, CancellationToken::new());
         let _while_awaited = wanted.clone().drop_guard();
-        let open_or_make = move || {
-            Snapshot::open(&sandbox, &name).or_else(|_| {
-                let compiled = tokio::runtime::Handle::current().block_on(wanted.run_until_cancelled(make()));
-                Snapshot::keep(&sandbox, &name, &compiled.context("the snapshot is no longer wanted")??)
-            })
-        };
-        tokio::task::spawn_blocking(open_or_make).await?
+        let made = spawn_blocking(move || Handle::current().block_on(wanted.run_until_cancelled(make(name))));
+        made.await?.context("the snapshot is no longer wanted")?
     }
 }

@@ -1,24 +1,31 @@
 //! An instance in which a script's top level runs. It has a job's limits, and no network, settings, store or folders.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, ensure};
+use tokio::sync::Semaphore;
 use wasmtime::component::{Component, InstancePre, WasmList};
 use wasmtime::{Store, component};
 
 use super::snapshot::Snapshot;
 use crate::config::Terms;
 use crate::job::{Failure, Kind, Policy};
-use crate::sandbox::Sandbox;
 use crate::sandbox::bindings::exports::jobcell::job::script::{Guest, GuestIndices, Modules};
 use crate::sandbox::flatten::{CAPTURE_EXPORT, INITIALIZE_EXPORT, snapshot_module};
 use crate::sandbox::guard::Guard;
 use crate::sandbox::instance::Instance;
 use crate::sandbox::script_folder::ScriptFolder;
 use crate::sandbox::state::{Powers, State};
+use crate::sandbox::{Sandbox, Turns};
 
 const MAX_SNAPSHOT_BYTES: usize = 1 << 30;
+
+/// Saving takes a few copies of the memory, which are outside the budget.
+static COPIES: Semaphore = Semaphore::const_new(2);
+/// All top levels together get the share of the cores that one handler's jobs do.
+static TURNS: LazyLock<Turns> =
+    LazyLock::new(|| Turns::new(std::thread::available_parallelism().map_or(1, usize::from), || {}));
 
 pub struct TopLevel {
     instance: Instance,
@@ -75,8 +82,9 @@ impl TopLevel {
         self.call(policy, async |store, _, script| script.call_load(store, entry).await).await
     }
 
-    /// Returns the memory as a compiled module.
-    pub async fn capture(mut self) -> Result<Vec<u8>> {
+    /// Keeps the memory in the cache.
+    pub async fn save(mut self, sandbox: &Sandbox, name: &str) -> Result<Snapshot> {
+        let _copying = COPIES.acquire().await?;
         let policy = Policy { memory: self.instance.memory(), ..Policy::default() };
         ensure!(policy.memory <= MAX_SNAPSHOT_BYTES as u64, "its top level leaves more than 1GiB in memory; load less");
         let module = self.call(&policy, async |store, exports, _| {
@@ -85,8 +93,8 @@ impl TopLevel {
             let (memory,) = capture.call_async(&mut *store, ()).await?;
             Ok(Ok(snapshot_module(memory.as_le_slice(&*store))))
         });
-        let module = module.await?;
-        Ok(self.linked.engine().precompile_module(&module)?)
+        let compiled = sandbox.linker.engine().precompile_module(&module.await?)?;
+        Snapshot::keep(sandbox, name, &compiled)
     }
 
     async fn call<T>(
@@ -96,7 +104,7 @@ impl TopLevel {
     ) -> Result<T> {
         let Self { instance, linked, exports } = self;
         let (ended, output) = instance
-            .call_outside_a_job(policy, async |store| {
+            .call_outside_a_job(policy, &TURNS, async |store| {
                 let exports = match *exports {
                     Some(exports) => exports,
                     None => *exports.insert(linked.instantiate_async(&mut *store).await?),

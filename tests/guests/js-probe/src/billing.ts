@@ -4,7 +4,6 @@ interface Card {
 
 export async function charge(card: Card): Promise<never> {
   await new Promise((resolve) => setTimeout(resolve, 1));
-  // jco rewrites this pattern, which must not cost the file its places.
   const initial = /\p{Lu}/u.exec(card.owner);
   throw new RangeError(`declined for ${initial}`, { cause: new Error("no funds") });
 }

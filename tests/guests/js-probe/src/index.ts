@@ -1,4 +1,4 @@
-// Each thing that a handler can do, for tests/javascript.rs.
+// Each thing that a handler can do, for tests/scripts/javascript.rs.
 
 import { createHash } from "node:crypto";
 import { basename } from "node:path";

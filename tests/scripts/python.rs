@@ -1,33 +1,37 @@
-//! Handlers in Python. A component takes many seconds to build and compile, so each test asks much of one.
+//! Handlers in Python.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Command;
-use std::{fs, thread};
+use std::thread;
 
 use crate::support::*;
 
 #[test]
-fn a_new_project_passes_its_test_runs_and_is_built_only_when_it_changes() {
-    let stage = Stage::new();
+fn a_new_project_passes_its_test_and_runs_with_no_tool_installed() {
+    let stage = Stage::for_scripts();
     stage.run("new greet --lang python").ok();
     let tests = Command::new("python3").args(["-m", "unittest"]).current_dir(stage.dir().join("greet")).output();
     assert!(String::from_utf8(tests.unwrap().stderr).unwrap().ends_with("\nOK\n"));
-    stage.run_with("build greet", |command| command.env("PATH", stage.dir())).fails(1, &["python3 is not on PATH"]);
-
-    let mut dev = stage.start("dev greet --listen 127.0.0.1:0");
-    dev.logs("deployed greet version 1");
-    let component = stage.run("build greet").ok();
-    let built_at = || fs::metadata(component.trim()).unwrap().modified().unwrap();
-    let first = built_at();
-    assert_eq!(stage.run(r#"run greet '{"name":"Ada"}'"#).json(), json!({"greeting": "Hello, Ada!"}));
+    let ran = stage.run_with(r#"run greet '{"name":"Ada"}'"#, |command| command.env("PATH", ""));
+    assert_eq!(ran.json(), json!({"greeting": "Hello, Ada!"}));
     stage.run("run greet []").fails(1, &["discarded", "missing a required argument: 'name'"]);
-    dev.stop();
-    assert_eq!((built_at(), dev.count("deployed greet")), (first, 1));
 
     stage.write("greet/requirements.txt", "psycopg2-binary==2.9.13");
     stage.write("greet/handler.py", "import psycopg2");
     stage.run("build greet").fails(1, &["File \"handler.py\", line 1", "`psycopg2` needs native code"]);
+}
+
+#[test]
+fn the_packages_that_the_docs_list_work() {
+    let stage = Stage::new();
+    let expected = json!({
+        "jinja2": "a&lt;b", "yaml": { "a": [1] }, "markdown": "<h1>Hi</h1>", "bs4": "x", "pypdf": 1, "requests": "pong",
+        "zoneinfo": "2026-07-01T02:00:00+02:00", "sqlite3": 2, "data": "from a file\n",
+    });
+    let web = Web::start(|_| ("200 OK", "pong"));
+    let line = format!(r#"run '{}' '["{}"]' --allow-host {}"#, guest("py-packages"), web.url("/"), web.host());
+    assert_eq!(stage.run(&line).json(), expected);
 }
 
 /// Answers one request with its body, and its first line in `x-request`.
@@ -42,7 +46,7 @@ fn mirror(listener: &TcpListener) {
 }
 
 #[test]
-fn a_component_compiles_once_without_stalling_other_jobs_and_the_sdk_works_in_it() {
+fn the_engine_compiles_once_without_stalling_other_jobs_and_the_sdk_works_in_it() {
     let stage = Stage::with_probe("");
     let cache = stage.dir().join("cache");
     let start = || {
@@ -120,7 +124,7 @@ fn check_capabilities(stage: &Stage, listener: &TcpListener) {
 #[test]
 fn the_report_resumes_after_a_crash_and_fans_out() {
     let (stage, db) = (Stage::new(), Postgres::start());
-    db.query(include_str!("../examples/report/schema.sql"));
+    db.query(include_str!("../../examples/report/schema.sql"));
     // Reading order 1001 hangs, so the job stops after its second page.
     db.query(
         "insert into orders select n, 'customer ' || n % 3, n, date '2026-01-31' + n / 1501 from generate_series(1, 1600) n;

@@ -4,19 +4,9 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
-use std::sync::OnceLock;
 use std::{fs, thread};
 
 use crate::support::*;
-
-/// One copy of jco serves every project here.
-fn sharing_tools(command: &mut Command) -> &mut Command {
-    command.env("JOBCELL_JS_TOOLS", env!("CARGO_TARGET_TMPDIR"))
-}
-
-fn jobcell(stage: &Stage, line: &str) -> Finished {
-    stage.run_with(line, sharing_tools)
-}
 
 #[track_caller]
 fn node_tests_pass(project: &Path) {
@@ -25,59 +15,72 @@ fn node_tests_pass(project: &Path) {
     assert!(output.status.success() && report.contains("\nok 1"), "{report}");
 }
 
-/// The folder of a handler in TypeScript, which is built and compiled once however many tests want it.
-fn probe(stage: &Stage) -> &'static str {
-    static PROBE: OnceLock<String> = OnceLock::new();
-    PROBE.get_or_init(|| {
-        let dir = format!("'{}'", repository().join("tests/guests/js-probe").display());
-        jobcell(stage, &format!("run {dir} --class js.random")).ok();
-        dir
-    })
-}
-
 fn run_probe(stage: &Stage, rest: &str) -> Finished {
-    jobcell(stage, &format!("run {} --class {rest}", probe(stage)))
+    stage.run(&format!("run '{}' --class {rest}", guest("js-probe")))
 }
 
 fn deploy_probe(stage: &Stage, flags: &str) {
-    jobcell(stage, &format!("deploy {} {flags}", probe(stage))).ok();
+    stage.deploy("js-probe", flags);
 }
 
 #[test]
-fn a_new_project_is_tested_served_by_dev_and_built_only_when_it_changes() {
-    let stage = Stage::new();
+fn a_new_project_is_tested_and_served_by_dev_with_no_tool_installed() {
+    let stage = Stage::for_scripts();
     stage.run("new greet --lang js").ok();
     let project = stage.dir().join("greet");
     node_tests_pass(&project);
-    stage.run_with("build greet", |command| command.env("PATH", "")).fails(1, &["Node.js 20.19", "not on PATH"]);
+    let greeting = json!({ "greeting": "Hello, Ada!" });
+    assert_eq!(stage.run_with(r#"run greet '{"name":"Ada"}'"#, |command| command.env("PATH", "")).json(), greeting);
 
-    let mut dev = Running::start(sharing_tools(&mut stage.command("dev greet --listen 127.0.0.1:0")));
+    let mut dev = stage.start("dev greet --listen 127.0.0.1:0");
     dev.logs("deployed greet version 1");
     let url = fs::read_to_string(project.join(".jobcell/dev/url")).unwrap();
-    let greeting = json!({ "greeting": "Hello, Ada!" });
     assert_eq!(stage.run(&format!(r#"push greet '{{"name":"Ada"}}' --wait --redis {url}"#)).json(), greeting);
-    let ran = jobcell(&stage, r#"run greet '{"name":"Ada"}'"#);
-    assert!(!ran.stderr.contains("Compiling"), "{}", ran.stderr);
-    assert_eq!(ran.json(), greeting);
-
     stage.write("greet/src/index.js", "export { default } from 'left-out';");
-    dev.logs("not deployed");
-    assert!(dev.count("left-out") > 0);
+    assert!(dev.logs("not deployed").to_string().contains("imports left-out, which is not installed"));
+    stage.write("greet/src/index.js", "export default { greet: () => 'saved' };");
+    dev.logs("deployed greet version 2");
+    assert_eq!(stage.run(&format!("push greet --wait --redis {url}")).json(), "saved");
     dev.stop();
-    assert_eq!(dev.count("Compiling src/index.js"), 2);
+}
+
+#[test]
+fn a_new_typescript_project_checks_its_types_passes_its_test_and_runs() {
+    let stage = Stage::for_scripts();
+    stage.run("new greet --lang ts").ok();
+    for npm in ["install", "test"] {
+        let output = Command::new("npm").arg(npm).current_dir(stage.dir().join("greet")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    let ran = stage.run(r#"run greet '{"name":"Ada"}'"#);
+    assert!(!ran.stderr.contains("installing"), "{}", ran.stderr);
+    assert_eq!(ran.json(), json!({ "greeting": "Hello, Ada!" }));
 }
 
 #[test]
 fn a_build_says_what_the_sandbox_lacks_and_where_top_level_code_failed() {
-    let stage = Stage::new();
-    stage.run("new broken --lang js").ok();
-    let build = |source: &str| {
-        stage.write("broken/src/index.js", source);
-        jobcell(&stage, "build broken")
+    let stage = Stage::for_scripts();
+    let build = |name: &str, source: &str| {
+        stage.write(name, source);
+        stage.run(&format!("build {name}"))
     };
-    build("import { execSync } from 'node:child_process';\nexport default { broken: execSync };")
-        .fails(1, &["the sandbox lacks", "child-process"]);
-    build("export default {};\n\nJSON.parse('{');").fails(1, &["top-level code", "src/index.js:3"]);
+    build("a.js", "import { execSync } from 'node:child_process';\nexport default { a: execSync };")
+        .fails(1, &["a.js needs Node's child_process, which the sandbox lacks"]);
+    build("b.js", "export default {};\n\nJSON.parse('{');").fails(1, &["the top level of b.js", "b.js:3"]);
+    build("c.ts", "type A = {\n};\nenum B { C }\n\nthrow new Error(`at ${B.C}`);").fails(1, &["Error: at 0", "c.ts:5"]);
+    build("d.ts", "const a = 1;\nconst b: = 2;").fails(1, &["SyntaxError", "d.ts:2"]);
+    build("e.js", "export const greet = () => 1;").fails(1, &["the default export must give each class a function"]);
+    build("f.js", "crypto.randomUUID();").fails(1, &["top level", "move it into a handler"]);
+}
+
+#[test]
+fn a_job_that_cannot_end_or_throws_in_a_timer_is_a_trap() {
+    let stage = Stage::for_scripts();
+    let source = "export default { never: () => new Promise(() => {}),
+        timer: () => new Promise(() => setTimeout(() => { throw new Error('late') })) };";
+    stage.write("traps.js", source);
+    stage.run("run traps.js --class never").fails(1, &["(trap)", "nothing is left to settle"]);
+    stage.run("run traps.js --class timer").fails(1, &["(trap)", "Error: late", "traps.js:2"]);
 }
 
 #[test]
@@ -120,18 +123,6 @@ fn what_a_handler_throws_decides_how_its_job_ends() {
 }
 
 #[test]
-fn random_numbers_differ_from_job_to_job() {
-    let stage = Stage::new();
-    deploy_probe(&stage, "");
-    let uids = [(); 2].map(|()| stage.push("js.random", json!({})));
-    stage.drain("");
-    let [first, second] = uids.map(|uid| stage.result(&uid)["result"].clone());
-    for source in 0..3 {
-        assert_ne!(first[source], second[source]);
-    }
-}
-
-#[test]
 fn a_job_keeps_state_resumes_and_pushes_in_a_reused_instance() {
     let stage = Stage::new();
     deploy_probe(&stage, "--isolation handler");
@@ -162,7 +153,7 @@ fn fetch_reaches_a_granted_host_and_no_other() {
 
     let stage = Stage::new();
     let job = format!(r#"js.fetch {{"url":"http://{address}/hook"}}"#);
-    run_probe(&stage, &job).fails(1, &["NetworkError", &address.to_string()]);
+    run_probe(&stage, &job).fails(1, &["allow_hosts", &address.to_string()]);
     let fetched = run_probe(&stage, &format!("{job} --allow-host {address}"));
     assert_eq!(fetched.json(), json!({ "status": 201, "body": "pong" }));
     let request = server.join().unwrap();
@@ -172,7 +163,8 @@ fn fetch_reaches_a_granted_host_and_no_other() {
 #[test]
 fn the_transform_example_bundles_a_package_from_npm() {
     let (stage, project) = (Stage::new(), repository().join("examples/transform"));
-    jobcell(&stage, &format!("deploy '{}'", project.display())).ok();
+    stage.run(&format!("deploy '{}'", project.display())).ok();
+    assert!(Command::new("npm").args(["ci", "--silent"]).current_dir(&project).status().unwrap().success());
     node_tests_pass(&project);
     let csv = "Order;Email;Quantity;Price\nA1;Ada@Example.com;2;\"1.299,90\"\nA2;bo@example.com;1;free";
     let uid = stage.push("transform.acme", json!({ "csv": csv }));
