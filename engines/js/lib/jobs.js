@@ -60,5 +60,7 @@ function failure(thrown) {
   if (thrown instanceof Snooze) return { action: "snooze", message: "", afterMs: thrown.ms };
   if (!(thrown instanceof Discard || thrown instanceof Retry)) return { action: "retry", message: describe(thrown) };
   const message = `${thrown.message}${causes(thrown)}`.toWellFormed();
-  return thrown instanceof Retry ? { action: "retry", message, afterMs: thrown.afterMs } : { action: "discard", message };
+  return thrown instanceof Retry
+    ? { action: "retry", message, afterMs: thrown.afterMs }
+    : { action: "discard", message };
 }

@@ -74,7 +74,7 @@ function moduleName(importer, specifier) {
   const isOwnPart = isNodes(path) && from.startsWith(ENGINE) && specifier.startsWith(".");
   if (!sourceOf(path).run && (!isNodes(path) || isOwnPart)) return path;
 
-  const { imports, names: taken } = from === importer ? outlineOf(importer) : { imports: [], names: [] };
+  const { imports, names: taken } = from === importer ? outlineOf(importer) : native.outline("");
   let names = taken.flatMap(([of, name]) => (of === specifier ? name : []));
   // `import *` and `import()` take all its names, which are known only by running it.
   if (names.includes("*") || !imports.includes(specifier)) names = Object.keys(Object(requirePath(path)));
@@ -89,8 +89,8 @@ function moduleName(importer, specifier) {
 
 /** @param {string} importer */
 function outlineOf(importer) {
-  let outline = outlines.get(importer);
-  if (!outline) outlines.set(importer, (outline = native.outline(codeOf(importer))));
+  const outline = outlines.get(importer) ?? native.outline(codeOf(importer));
+  outlines.set(importer, outline);
   return outline;
 }
 

@@ -6,7 +6,7 @@ import { APP, ENGINE, PACKAGES, shorten } from "./paths.js";
 /** Stands for a file that a package's `browser` field leaves out. */
 export const EMPTY = "empty:";
 /** Each name without `node:`. Those that the sandbox has are the files of `node`. */
-const NODE_MODULES = new Set(
+export const NODE_MODULES = new Set(
   `assert async_hooks buffer child_process cluster console constants crypto dgram diagnostics_channel dns domain events
   fs http http2 https inspector module net os path perf_hooks process punycode querystring readline repl stream
   string_decoder sys timers tls trace_events tty url util v8 vm wasi worker_threads zlib`.split(/\s+/),
@@ -26,8 +26,9 @@ export const inModulePackage = new Set();
  */
 export function resolve(importer, specifier, isRequire) {
   const sdk = SDK_FILE.exec(specifier);
-  const bare = specifier.replace(/^node:/, "");
-  const isNodes = bare !== specifier || NODE_MODULES.has(bare.split("/")[0]) && !bare.endsWith("/");
+  // readable-stream asks for a package of this name, whose `nextTick` is a timer.
+  const bare = specifier === "process/" ? "process" : specifier.replace(/^node:/, "");
+  const isNodes = bare !== specifier || (NODE_MODULES.has(bare.split("/")[0]) && !bare.endsWith("/"));
   const inEngine = (/** @type {string} */ wanted) => find(`${ENGINE}package.json`, wanted, isRequire);
   const found =
     (sdk && inEngine(`./sdk/${sdk[1] ?? sdk[2] ?? "index"}.js`)) ||

@@ -16,8 +16,8 @@ const origins = new Map();
 
 /** @param {string} path */
 export function sourceOf(path) {
-  let source = sources.get(path);
-  if (!source) sources.set(path, (source = classify(path)));
+  const source = sources.get(path) ?? classify(path);
+  sources.set(path, source);
   return source;
 }
 
@@ -30,7 +30,8 @@ export function takeCode(path) {
   const code = source.code ?? codeOf(path);
   source.code = undefined;
   // Bundlers let a script's own ES modules call `require`.
-  const needsRequire = path.startsWith(APP) && /\brequire\(/.test(code) && !/\b(const|let|var|function|as) require\b/.test(code);
+  const needsRequire =
+    path.startsWith(APP) && /\brequire\(/.test(code) && !/\b(const|let|var|function|as) require\b/.test(code);
   return needsRequire ? `${code}\nfunction require(name) { return import.meta.require(name); }` : code;
 }
 

@@ -1,6 +1,6 @@
 // Whether a job is running yet. Before that, all that is made goes into a snapshot that every job starts from.
 
-let isTopLevel = true;
+export let isTopLevel = true;
 
 export function endTopLevel() {
   isTopLevel = false;

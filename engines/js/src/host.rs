@@ -1,8 +1,9 @@
 //! What the SDK asks of the worker: the job's context, its settings and its store.
 
-use rquickjs::{Ctx, Exception, FromJs, Result, TypedArray, Value};
+use rquickjs::{Ctx, Exception, FromJs, Result, Value};
 
 use crate::jobcell::job::context::{self, FollowUp, Level};
+use crate::values::{Bytes, NewBytes};
 use crate::wasi::config::store as config;
 use crate::wasi::keyvalue::atomics;
 use crate::wasi::keyvalue::store::{self, Bucket};
@@ -56,12 +57,12 @@ fn with_bucket<T>(ctx: &Ctx, call: impl FnOnce(&Bucket) -> std::result::Result<T
     or_throw(ctx, store::open("default").and_then(|bucket| call(&bucket)).map_err(words))
 }
 
-fn get(ctx: Ctx<'_>, key: String) -> Result<Option<TypedArray<'_, u8>>> {
-    with_bucket(&ctx, |bucket| bucket.get(&key))?.map(|bytes| TypedArray::new_copy(ctx, bytes)).transpose()
+fn get(ctx: Ctx, key: String) -> Result<Option<NewBytes>> {
+    Ok(with_bucket(&ctx, |bucket| bucket.get(&key))?.map(NewBytes))
 }
 
-fn set<'js>(ctx: Ctx<'js>, key: String, value: TypedArray<'js, u8>) -> Result<()> {
-    with_bucket(&ctx, |bucket| bucket.set(&key, crate::system::bytes_of(&value)))
+fn set(ctx: Ctx, key: String, value: Bytes) -> Result<()> {
+    with_bucket(&ctx, |bucket| bucket.set(&key, &value))
 }
 
 fn keys(ctx: Ctx) -> Result<Vec<String>> {

@@ -1,12 +1,19 @@
 //! jobcell's JavaScript engine. This crate gives QuickJS the worker's imports, and `lib` builds the rest on them.
 
+mod compression;
+mod crypto;
 mod event_loop;
 mod files;
 mod host;
+mod http;
 mod loader;
+mod reflection;
 mod resolver;
 mod syntax;
 mod system;
+mod text;
+mod urls;
+mod values;
 
 use std::cell::OnceCell;
 
@@ -60,7 +67,21 @@ fn or_trap<T>(ctx: &Ctx, result: rquickjs::Result<T>) -> T {
 
 fn start_library<'js>(ctx: &Ctx<'js>) -> rquickjs::Result<Object<'js>> {
     let native = Object::new(ctx.clone())?;
-    for define in [files::define, host::define, loader::define, resolver::define, syntax::define, system::define] {
+    for define in [
+        compression::define,
+        crypto::define,
+        event_loop::define,
+        files::define,
+        host::define,
+        http::define,
+        loader::define,
+        reflection::define,
+        resolver::define,
+        syntax::define,
+        system::define,
+        text::define,
+        urls::define,
+    ] {
         define(&native)?;
     }
     ctx.globals().set("native", native)?;
@@ -81,7 +102,7 @@ fn ready_for_snapshot() {
     });
 }
 
-/// Adds functions to `native`, which `lib/native.d.ts` describes.
+/// Adds functions to `native`, which `lib/native-types.d.ts` describes.
 macro_rules! define {
     ($($name:literal => $function:expr),+ $(,)?) => {
         pub fn define(native: &rquickjs::Object<'_>) -> rquickjs::Result<()> {

@@ -2,14 +2,15 @@
 
 use std::cell::Cell;
 
-use rquickjs::{Ctx, Result, TypedArray};
-
+use crate::values::Bytes;
 use crate::wasi::cli::stdout::get_stdout;
 use crate::wasi::clocks::{monotonic_clock, wall_clock};
 use crate::wasi::random::random::{get_random_bytes, get_random_u64};
 
 /// What one call to WASI may write.
 const WRITE_BYTES: usize = 4096;
+/// What the worker gives in one call.
+const RANDOM_BYTES: usize = 1 << 20;
 
 thread_local! {
     /// The state of `Math.random`, drawn when an instance first needs it.
@@ -28,9 +29,8 @@ crate::define! {
     "print" => |text: String| print(&text),
     "trap" => |message: String| -> () { trap(message) },
     "now" => || nanoseconds() as f64 / 1e6,
-    "sleep" => |ms: f64| monotonic_clock::subscribe_duration((ms * 1e6).ceil() as u64).block(),
     "random" => random,
-    "randomBytes" => random_bytes,
+    "fillRandom" => |mut bytes: Bytes| fill_random(bytes.as_mut()),
 }
 
 pub fn forget() {
@@ -41,12 +41,6 @@ pub fn forget() {
 pub fn trap(message: String) -> ! {
     crate::jobcell::job::traps::trap(&message);
     unreachable!("the worker has ended the job")
-}
-
-/// Empty if its buffer has been detached. Run no JavaScript while the slice is in use.
-pub fn bytes_of<'a>(array: &'a TypedArray<'_, u8>) -> &'a [u8] {
-    // SAFETY: only JavaScript could change the buffer.
-    unsafe { array.as_bytes() }.unwrap_or_default()
 }
 
 fn print(text: &str) {
@@ -76,8 +70,10 @@ fn random() -> f64 {
     ((mixed ^ (mixed >> 31)) >> 11) as f64 / (1u64 << 53) as f64
 }
 
-fn random_bytes(ctx: Ctx<'_>, length: u32) -> Result<TypedArray<'_, u8>> {
-    TypedArray::new_copy(ctx, get_random_bytes(length.into()))
+pub fn fill_random(bytes: &mut [u8]) {
+    for chunk in bytes.chunks_mut(RANDOM_BYTES) {
+        chunk.copy_from_slice(&get_random_bytes(chunk.len() as u64));
+    }
 }
 
 /// For `Date`. Some builds of the C library would go by way of an adapter, which each instance must first set up.

@@ -1,0 +1,3 @@
+import { Performance, performance } from "../web/performance.js";
+
+export default { Performance, performance };

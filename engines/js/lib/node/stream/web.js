@@ -1,0 +1,4 @@
+import { streams } from "../../web/streams.js";
+import * as transforms from "../../web/transforms.js";
+
+export default { ...streams, ...transforms };
