@@ -109,13 +109,21 @@ interface Job extends Omit<Host, "bucket" | "increment"> {
 interface Loader {
   setModuleHooks(hooks: {
     /** Gives the module's name. */
-    resolve(importer: string, specifier: string): string;
+    resolve(importer: string, specifier: string, type: string | undefined): string;
     source(name: string): string;
-    meta(name: string, meta: Record<string, unknown>): void;
+    /** It follows each `source`, with `undefined` if that, or any that it imports, could not be compiled. */
+    compiled(name: string, compiled: Compiled | undefined): void;
   }): void;
   /** Runs a script that is not a module, and gives its value. */
   evaluate(source: string, path: string): unknown;
-  importNow(path: string): Record<string, unknown>;
+  /** Compiles a module, and runs it if `mayRun` agrees. Gives its namespace, or `null` if it has stopped to await. */
+  importNow(name: string, mayRun: () => boolean): Record<string, unknown> | undefined | null;
+}
+
+export interface Compiled {
+  meta: Record<string, unknown>;
+  /** Only for a module that QuickJS has linked. */
+  namespace(): Record<string, unknown>;
 }
 
 interface Reflection {

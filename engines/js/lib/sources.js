@@ -60,7 +60,7 @@ function classify(path) {
     const wrapped = `(function (exports, require, module, __filename, __dirname) {${code}\n})`;
     return { run: /** @type {CommonJs} */ (native.evaluate(wrapped, path)) };
   } catch (error) {
-    if (mustBeCommonJs) throw error;
+    if (mustBeCommonJs || !/\b(import|export|await)\b/.test(code)) throw error;
     return { code };
   }
 }

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::path::Path;
 
 use rquickjs::context::EvalOptions;
+use rquickjs::function::{Func, This};
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
-use rquickjs::promise::PromiseState;
-use rquickjs::{Ctx, Exception, Function, Module, Object, Persistent, Result, Value};
+use rquickjs::{Ctx, Function, Module, Object, Persistent, Result, Value};
 
 use crate::files;
 
@@ -36,10 +36,11 @@ impl Resolver for Modules {
         ctx: &Ctx<'js>,
         base: &str,
         name: &str,
-        _: Option<ImportAttributes<'js>>,
+        attributes: Option<ImportAttributes<'js>>,
     ) -> Result<String> {
+        let kind = attributes.map(|attributes| attributes.get_type()).transpose()?.flatten();
         match hook(ctx, "resolve")? {
-            Some(resolve) => resolve.call((base, name)),
+            Some(resolve) => resolve.call((base, name, kind)),
             None => Ok(Path::new(base).with_file_name(name.trim_start_matches("./")).to_string_lossy().into_owned()),
         }
     }
@@ -47,16 +48,21 @@ impl Resolver for Modules {
 
 impl Loader for Modules {
     fn load<'js>(&mut self, ctx: &Ctx<'js>, name: &str, _: Option<ImportAttributes<'js>>) -> Result<Module<'js>> {
-        let source: String = match hook(ctx, "source")? {
-            Some(source) => source.call((name,))?,
-            None => files::read_text(Path::new(name))?,
+        let Some((source, compiled)) = hook(ctx, "source")?.zip(hook(ctx, "compiled")?) else {
+            return Module::declare(ctx.clone(), name, files::read_text(Path::new(name))?);
         };
-        let module = Module::declare(ctx.clone(), name, source)?;
-        if let Some(describe) = hook(ctx, "meta")? {
-            describe.call::<_, ()>((name, module.meta()?))?;
-        }
-        Ok(module)
+        let declared = Module::declare(ctx.clone(), name, source.call::<_, String>((name,))?);
+        let thrown = ctx.has_exception().then(|| ctx.catch());
+        compiled.call::<_, ()>((name, declared.as_ref().ok().map(describe).transpose()?))?;
+        thrown.map_or(declared, |thrown| Err(ctx.throw(thrown)))
     }
+}
+
+fn describe<'js>(module: &Module<'js>) -> Result<Object<'js>> {
+    let (about, module) = (Object::new(module.ctx().clone())?, module.clone());
+    about.set("meta", module.meta()?)?;
+    about.set("namespace", Func::from(move || module.namespace()))?;
+    Ok(about)
 }
 
 fn evaluate<'js>(ctx: Ctx<'js>, source: String, path: String) -> Result<Value<'js>> {
@@ -66,13 +72,18 @@ fn evaluate<'js>(ctx: Ctx<'js>, source: String, path: String) -> Result<Value<'j
 }
 
 /// For `require` of an ES module, which cannot wait.
-fn import_now<'js>(ctx: Ctx<'js>, path: String) -> Result<Value<'js>> {
-    let quoted = ctx.json_stringify(&*path)?.map(|json| json.to_string()).transpose()?.unwrap_or_default();
+fn import_now<'js>(ctx: Ctx<'js>, name: String, may_run: Function<'js>) -> Result<Value<'js>> {
+    let quoted = ctx.json_stringify(&*name)?.map(|json| json.to_string()).transpose()?.unwrap_or_default();
     let source = format!("import * as all from {quoted}; export default all;");
-    let (module, evaluated) = Module::declare(ctx.clone(), format!("require:{path}"), source)?.eval()?;
-    if evaluated.state() == PromiseState::Pending {
-        return Err(Exception::throw_message(&ctx, &format!("{path} awaits at its top level, so use `import` for it")));
+    let declared = Module::declare(ctx.clone(), format!("require:{name}"), source)?;
+    if !may_run.call(())? {
+        return Ok(Value::new_undefined(ctx));
     }
-    evaluated.result::<()>().transpose()?;
-    module.get("default")
+    let (module, evaluated) = declared.eval()?;
+    // A failure is reported by throwing it, so the promise must not count as unhandled.
+    evaluated.catch()?.call::<_, ()>((This(evaluated.clone()), Func::from(|| ())))?;
+    match evaluated.result::<()>().transpose()? {
+        Some(()) => module.get("default"),
+        None => Ok(Value::new_null(ctx)),
+    }
 }

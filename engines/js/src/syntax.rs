@@ -15,6 +15,8 @@ use rquickjs::{Ctx, Exception, Object, Result, TypedArray};
 
 use crate::resolver;
 
+const LACKS_DECORATORS: &str = "the sandbox has only the decorators of `experimentalDecorators` in tsconfig.json";
+
 crate::define! {
     "transpile" => transpile,
     "outline" => outline,
@@ -33,8 +35,15 @@ fn transpile<'js>(ctx: Ctx<'js>, path: String, source: String) -> Result<Object<
     let (allocator, file) = (Allocator::default(), Path::new(&path));
     let mut parsed = Parser::new(&allocator, &source, SourceType::from_path(file).unwrap_or_default()).parse();
     check(&parsed.diagnostics)?;
-    let scoping = SemanticBuilder::new().with_enum_eval(true).build(&parsed.program).semantic.into_scoping();
-    let transformed = Transformer::new(&allocator, file, &options()).build_with_scoping(scoping, &mut parsed.program);
+    let semantic = SemanticBuilder::new().with_enum_eval(true).with_build_nodes(true).build(&parsed.program).semantic;
+    let options = options();
+    if let Some(decorator) = semantic.nodes().iter().find_map(|node| node.kind().as_decorator())
+        && !options.decorator.legacy
+    {
+        check(&[OxcDiagnostic::error(LACKS_DECORATORS).with_label(decorator.span)])?;
+    }
+    let scoping = semantic.into_scoping();
+    let transformed = Transformer::new(&allocator, file, &options).build_with_scoping(scoping, &mut parsed.program);
     check(&transformed.diagnostics)?;
     let options = CodegenOptions { source_map_path: Some(file.to_owned()), ..CodegenOptions::default() };
     let written = Codegen::new().with_options(options).build(&parsed.program);

@@ -4,7 +4,7 @@ import { native } from "../native.js";
 import { refuseAtTopLevel } from "../stage.js";
 
 export function refuseRandomAtTopLevel() {
-  refuseAtTopLevel("crypto's random numbers");
+  refuseAtTopLevel("crypto's randomness");
 }
 
 /** @param {Uint8Array} bytes */

@@ -25,7 +25,7 @@ const ENCODINGS = new Map([
 ]);
 
 /** @type {Record<string, (...args: any[]) => any>} */
-const { from, byteLength, isEncoding } = /** @type {any} */ (Buffer);
+const { from: portableFrom, byteLength, isEncoding } = /** @type {any} */ (Buffer);
 const { toString: portableToString, write } = Buffer.prototype;
 
 /**
@@ -60,17 +60,20 @@ function fromHex(text) {
   return Uint8Array.fromHex(text.slice(0, (fault < 0 ? text.length : fault) & ~1));
 }
 
+/**
+ * It is not a method, since some packages call it with `new`.
+ * @param {unknown} value
+ * @param {unknown} [encoding]
+ * @param {unknown} [length]
+ */
+function from(value, encoding, length) {
+  if (value instanceof Uint8Array) return asBuffer(new Uint8Array(value));
+  const bytes = typeof value === "string" && encodingOf(encoding)?.encode?.(value);
+  return bytes ? asBuffer(bytes) : portableFrom(value, encoding, length);
+}
+
 Object.assign(Buffer, {
-  /**
-   * @param {unknown} value
-   * @param {unknown} [encoding]
-   * @param {unknown} [length]
-   */
-  from(value, encoding, length) {
-    if (value instanceof Uint8Array) return asBuffer(new Uint8Array(value));
-    const bytes = typeof value === "string" && encodingOf(encoding)?.encode?.(value);
-    return bytes ? asBuffer(bytes) : from(value, encoding, length);
-  },
+  from,
   /**
    * @param {unknown} value
    * @param {string} [name]
