@@ -3,6 +3,7 @@
 import { Discard, Retry, Snooze } from "../sdk/failure.js";
 import "../sdk/index.js";
 import { router } from "../sdk/router.js";
+import { isAnyOpen, markLeftOver } from "./fetch/places.js";
 import { native } from "./native.js";
 import { causes, describe } from "./trace.js";
 
@@ -44,6 +45,7 @@ export function serve(handlers) {
  * @param {number} maxAttempts
  */
 export function handle(uid, jobClass, params, attempt, maxAttempts) {
+  if (isAnyOpen) markLeftOver();
   try {
     const result = run({ uid, jobClass, params, attempt, maxAttempts }, host);
     return typeof result === "object" ? result.catch(failure) : result;

@@ -117,10 +117,9 @@ fn read<'js>(ctx: Ctx<'js>, download: Handle<'js, Download>) -> Result<Value<'js
 /// The codes are those that Node would give, which libraries look for when they decide whether to try again.
 fn explain(ctx: &Ctx, code: &ErrorCode) -> Error {
     let (code, reason) = match code {
-        ErrorCode::HttpRequestDenied => (
-            "EACCES",
-            "the worker refused it; the host must be in `allow_hosts` and granted, and the job within its quotas",
-        ),
+        ErrorCode::HttpRequestDenied => {
+            ("EACCES", "that host must be in the handler's `allow_hosts`, and granted by the worker")
+        }
         ErrorCode::DestinationIpProhibited => ("EACCES", "its address is one that the operator has not granted"),
         ErrorCode::DestinationNotFound | ErrorCode::DnsError(_) => ("ENOTFOUND", "no host has that name"),
         ErrorCode::ConnectionRefused => ("ECONNREFUSED", "the connection was refused"),

@@ -88,6 +88,10 @@ export class Exchange {
     });
   }
 
+  evict() {
+    this.#fail(this.#explain("an earlier job left it open, and a later one needed its place", this.#hasHead));
+  }
+
   readAheadIfNeglected() {
     const isNeglected = this.#hasHead && !this.#reader && native.now() - this.#lastReadAt > LONGEST_PAUSE_MS;
     if (isNeglected) this.#awaitChunks();

@@ -7,6 +7,7 @@ import { native } from "../native.js";
 /**
  * @typedef {object} Occupant
  * @property {() => void} start
+ * @property {() => void} evict
  * @property {() => boolean} readAheadIfNeglected Says whether it is neglected.
  */
 
@@ -18,7 +19,11 @@ const COLLECT_AFTER_CHECKS = 100;
 const open = new Set();
 /** @type {Set<Occupant>} */
 const waiting = new Set();
+/** @type {Set<Occupant>} From the earlier jobs of an instance that is reused. Those that wait come first. */
+let leftOver = new Set();
 let checksInVain = 0;
+/** A variable, since a job can read one without writing to any page of its snapshot. */
+export let isAnyOpen = false;
 
 /** A script may be waiting for its next response before it reads those that it has, or may never read them. */
 const check = new Task(() => {
@@ -28,12 +33,19 @@ const check = new Task(() => {
   if (arePlacesWanted()) check.schedule(CHECK_EVERY_MS);
 });
 
+/** The requests that are open as a job begins may go on, but only until it needs their places. */
+export function markLeftOver() {
+  leftOver = new Set([...waiting, ...open]);
+}
+
 export function arePlacesWanted() {
   return waiting.size > 0;
 }
 
 /** @param {Occupant} occupant */
 export function enter(occupant) {
+  if (open.size === PLACES) for (const other of leftOver) other.evict();
+  isAnyOpen = true;
   if (open.size < PLACES) {
     open.add(occupant);
     occupant.start();
@@ -46,9 +58,11 @@ export function enter(occupant) {
 /** @param {Occupant} occupant */
 export function leave(occupant) {
   waiting.delete(occupant);
+  leftOver.delete(occupant);
   if (!open.delete(occupant)) return;
   checksInVain = 0;
   const [next] = waiting;
+  isAnyOpen = open.size > 0 || next !== undefined;
   if (!next) return;
   waiting.delete(next);
   open.add(next);

@@ -2,6 +2,8 @@
 
 /** @import * as Node from "node:stream" */
 import Stream from "readable-stream/lib/stream.js";
+// The package would load this when it is first needed, and so again in each job.
+import "readable-stream/lib/internal/streams/duplexify.js";
 import { ReadableStream, WritableStream } from "../web/streams.js";
 
 /**
