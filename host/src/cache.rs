@@ -21,6 +21,8 @@ const UNUSED_FOR: Duration = Duration::from_hours(14 * 24);
 /// The folder may have been given other files, which are not ours to delete.
 const EXTENSIONS: [&str; 6] = ["cwasm", "snapshot", "tar", "packages", "jobcell", "partial"];
 
+const FIX: &str = "set JOBCELL_CACHE_DIR to a folder that only this user can write";
+
 pub struct Cache {
     folder: PathBuf,
     limit: u64,
@@ -31,21 +33,13 @@ pub struct Cache {
 
 impl Cache {
     pub fn open() -> Result<Self> {
-        const FIX: &str = "set JOBCELL_CACHE_DIR to a folder that only this user can write";
         let folder = std::env::var_os("JOBCELL_CACHE_DIR")
             .map(PathBuf::from)
             .or_else(|| Some(dirs::cache_dir()?.join("jobcell")));
         let folder = folder.with_context(|| format!("there is no home folder for the cache; {FIX}"))?;
         let limit = std::env::var("JOBCELL_CACHE_SIZE").ok().map(|size| size.parse::<Size>());
         let limit = limit.transpose().context("JOBCELL_CACHE_SIZE")?.map_or(DEFAULT_LIMIT, |size| size.0);
-        let about = DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| fs::metadata(&folder));
-        let about = about.with_context(|| format!("cannot make the cache {}; {FIX}", folder.display()))?;
-        // Whoever can write here can run native code in the worker.
-        ensure!(
-            about.uid() == rustix::process::geteuid().as_raw() && about.mode() & 0o022 == 0,
-            "others can write to the cache {}; {FIX}",
-            folder.display()
-        );
+        make_folder(&folder)?;
         Ok(Self { folder: folder.canonicalize()?, limit, room: Mutex::new(0), making: Mutex::default() })
     }
 
@@ -60,6 +54,10 @@ impl Cache {
     /// The entry is kept for as long as the file is open or mapped.
     pub fn get(&self, name: &str) -> io::Result<File> {
         let file = File::open(self.folder.join(name))?;
+        // The folder may have been deleted, and made again by another user.
+        if file.metadata()?.uid() != rustix::process::geteuid().as_raw() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         file.lock_shared()?;
         file.set_modified(SystemTime::now())?;
         Ok(file)
@@ -76,6 +74,8 @@ impl Cache {
     }
 
     pub fn temporary(&self) -> Result<NamedTempFile> {
+        // Someone may have deleted it.
+        make_folder(&self.folder)?;
         let file = tempfile::Builder::new().suffix(".partial").tempfile_in(&self.folder);
         let file = file.with_context(|| self.cannot_write())?;
         file.as_file().lock_shared()?;
@@ -138,6 +138,18 @@ impl Cache {
         }
         room
     }
+}
+
+fn make_folder(folder: &Path) -> Result<()> {
+    let about = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| fs::metadata(folder));
+    let about = about.with_context(|| format!("cannot make the cache {}; {FIX}", folder.display()))?;
+    // Whoever can write here can run native code in the worker.
+    ensure!(
+        about.uid() == rustix::process::geteuid().as_raw() && about.mode() & 0o022 == 0,
+        "others can write to the cache {}; {FIX}",
+        folder.display()
+    );
+    Ok(())
 }
 
 #[cfg(test)]

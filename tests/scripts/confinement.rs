@@ -167,6 +167,9 @@ fn a_link_leads_neither_outside_the_folder_nor_to_what_is_hidden_in_it() {
     }
     trap.stage.write("app/.git/config", CANARY);
     trap.link("app/data.txt", ".git/config");
+    trap.is_refused(&["data.txt leads into .git"]);
+    trap.stage.write("app/.env", CANARY);
+    trap.link("app/data.txt", ".env");
     trap.is_refused(&["not part of the source"]);
     trap.link("app/one.py", "../outside/secret.txt");
     trap.run("run app/one.py --class app").fails(1, &["outside the handler's folder"]);
@@ -185,11 +188,23 @@ fn a_link_leads_neither_outside_the_folder_nor_to_what_is_hidden_in_it() {
 fn secrets_that_are_kept_in_the_folder_stay_out_of_redis() {
     let trap = Trap::new();
     python_project(&trap.stage, &format!("import os{}", returning("sorted(os.listdir())")));
-    for name in [".env", "credentials.json", "keys/app", "big/sample.csv", "venv/lib.py", "venv/pyvenv.cfg"] {
+    for name in [
+        ".env",
+        "credentials.json",
+        "outer.pem",
+        "mine.cfg",
+        "private/a.yml",
+        "keys/app",
+        "big/sample.csv",
+        "venv/lib.py",
+        "venv/pyvenv.cfg",
+    ] {
         trap.stage.write(&format!("app/{name}"), CANARY);
     }
     trap.stage.write("app/jobcell.toml", format!("# {CANARY}\n[handler.app]\nsecrets.key.file = 'keys/{{name}}'"));
-    trap.stage.write("app/.gitignore", "*.json\ngenerated.py");
+    trap.stage.write("app/.gitignore", "*.json\ngenerated.py\nprivate/\n!*.yml");
+    trap.stage.write(".gitignore", "*.pem");
+    trap.stage.write(".git/info/exclude", "mine.cfg");
     trap.stage.write("app/.jobcellignore", "big/\n!wanted.json");
     for name in ["generated.py", "wanted.json"] {
         trap.stage.write(&format!("app/{name}"), "");
@@ -280,11 +295,16 @@ fn a_dependency_is_a_tarball_from_the_registry_and_none_of_its_scripts_run() {
             .write("app/package-lock.json", json!({ "lockfileVersion": 3, "packages": { path: entry } }).to_string());
         run("9")
     };
-    assert_eq!(lock(json!({ "version": "9.0.0", "resolved": specs[1] }), "node_modules/x").json(), "harmless");
+    assert_eq!(
+        lock(json!({ "version": "9.0.0", "resolved": specs[1], "from": specs[1] }), "node_modules/x").json(),
+        "harmless"
+    );
     for (entry, path) in [
         (json!({ "resolved": "../outside", "link": true }), "node_modules/x"),
         (json!({ "version": "9.0.0", "resolved": specs[2] }), "node_modules/x"),
         (json!({ "version": specs[2] }), "node_modules/x"),
+        (json!({ "version": "$/../../outside" }), "node_modules/x"),
+        (json!({ "version": "9.0.0", "name": specs[1] }), "node_modules/x"),
         (json!({ "version": "9.0.0" }), "node_modules/../../outside"),
     ] {
         lock(entry, path).fails(1, &["package-lock.json", "is from a path"]);

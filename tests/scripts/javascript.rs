@@ -105,7 +105,7 @@ fn what_a_handler_throws_decides_how_its_job_ends() {
     stage.reaches(json!({ "dead": 5, "delayed": 2, "ready": 0, "processing": 0 }));
 
     for (uid, kind, attempts, text) in [
-        (&thrown, "error", 2, "RangeError: declined for É\n    at charge (src/billing.ts:9)\n"),
+        (&thrown, "error", 2, "RangeError: declined for É\n    at charge (src/billing.ts:8)\n"),
         (&thrown, "error", 2, "\nCaused by: Error: no funds\n"),
         (&refused, "error", 2, "theirs"),
         (&discarded, "discarded", 1, "hopeless"),

@@ -19,6 +19,8 @@ fn requirements_are_chosen_for_the_python_of_the_engine_and_installed_once() {
     assert_eq!(stage.run_with("run app", |command| with_wheels(&stage, command)).json(), json!(["new", "top"]));
     stage.write("app/edited.py", "");
     stage.run_with("run app", |command| with_wheels(&stage, command).env("PATH", "")).ok();
+    stage.write("app/requirements.txt", "top; sys_platform == 'win32'");
+    assert_eq!(stage.run_with("run app", |command| with_wheels(&stage, command)).json(), json!([]));
 }
 
 #[test]
@@ -37,12 +39,7 @@ fn each_package_gets_the_version_that_it_asked_for_from_npm_or_from_pnpm() {
     let registry = npm_registry(packages.clone());
     let npmrc = stage
         .write("npmrc", format!("registry={}\n//{}/:_authToken=${{NPM_TOKEN}}", registry.url("/"), registry.host()));
-    // Only so that the cache does not take these packages for those of another run.
-    let settings = [
-        ("npm_config_userconfig", npmrc.to_str().unwrap()),
-        ("NPM_TOKEN", "t"),
-        ("npm_config_@x:registry", &registry.url("/")),
-    ];
+    let settings = [("npm_config_userconfig", npmrc.to_str().unwrap()), ("NPM_TOKEN", "t")];
     assert_eq!(stage.run_with("run app", |command| command.envs(settings)).json(), json!([1, 2]));
     assert_eq!(registry.requests()[0].headers["authorization"], "Bearer t");
     assert!(!stage.dir().join("app/node_modules").exists());

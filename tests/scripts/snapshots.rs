@@ -20,8 +20,10 @@ fn random_numbers_differ_from_job_to_job() {
     let python = "import os, random, secrets, uuid
 from random import random as draw
 own, seeded = random.Random(), random.Random(7)
-draw(), own.random(), uuid.uuid4()";
-    let drawn = "[seeded.random(), draw(), random.randrange(2**50), own.random(), os.urandom(8).hex(), secrets.token_hex(), str(uuid.uuid4())]";
+draw(), own.random(), uuid.uuid4()
+ids = [os.urandom(8).hex()]
+os.register_at_fork(after_in_child=lambda: ids.append(os.urandom(8).hex()))";
+    let drawn = "[seeded.random(), draw(), random.randrange(2**50), own.random(), os.urandom(8).hex(), secrets.token_hex(), str(uuid.uuid4()), os.getpid(), ids[-1]]";
     let js = "import { randomBytes } from 'node:crypto';
         const { random } = Math;
         random();
@@ -114,7 +116,11 @@ fn a_package_is_imported_after_whatever_the_script_does_first() {
     wheel(&stage.dir().join("wheels"), "moody", "", &[("moody.py", "import os\nMODE = os.environ.get('MODE')")]);
     stage.write("app/requirements.txt", "moody");
     stage.write("app/settings.py", "import os\ndef load():\n    os.environ['MODE'] = 'set'");
-    for first in ["import os\nos.environ['MODE'] = 'set'", "import settings\nloaded = settings.load()"] {
+    for first in [
+        "import os\nos.environ['MODE'] = 'set'",
+        "import settings\nloaded = settings.load()",
+        "import os\nif __name__ != '__main__': os.environ['MODE'] = 'set'",
+    ] {
         python_project(&stage, &format!("{first}\nimport moody{}", returning("moody.MODE")));
         assert_eq!(stage.run_with("run app", |command| with_wheels(&stage, command)).json(), "set");
     }
@@ -135,9 +141,25 @@ fn a_package_is_imported_after_whatever_the_script_does_first() {
 }
 
 #[test]
+fn a_package_that_reads_the_scripts_files_as_it_loads_sees_each_edit() {
+    let stage = Stage::for_scripts();
+    let package = "try:\n    from settings import MODE\nexcept ImportError:\n    MODE = 'unset'";
+    wheel(&stage.dir().join("wheels"), "curious", "", &[("curious.py", package)]);
+    stage.write("app/requirements.txt", "curious");
+    python_project(&stage, &format!("import curious{}", returning("curious.MODE")));
+    for mode in ["unset", "first", "second"] {
+        if mode != "unset" {
+            stage.write("app/settings.py", format!("MODE = '{mode}'"));
+        }
+        assert_eq!(stage.run_with("run app", |command| with_wheels(&stage, command)).json(), mode);
+    }
+}
+
+#[test]
 fn a_top_level_that_throws_loops_or_grows_fails_the_deploy_on_a_worker_or_with_none() {
     let stage = Stage::for_scripts();
-    let cases: [(&str, &str, &str, &[&str]); 6] = [
+    let cases: [(&str, &str, &str, &[&str]); 7] = [
+        ("a.py", "import os\nkept = os.open(__file__, os.O_RDONLY)", "", &["leaves a file open"]),
         (
             "a.py",
             "print('so far')\n1 / 0",
@@ -164,7 +186,8 @@ fn a_top_level_that_throws_loops_or_grows_fails_the_deploy_on_a_worker_or_with_n
         let _worker = has_worker.then(|| stage.worker(""));
         for (name, source, flags, words) in cases {
             stage.write(name, source);
-            stage.run(&format!("deploy {name} --class app {flags}")).fails(1, words);
+            let failed = stage.run(&format!("deploy {name} --class app {flags}")).fails(1, words);
+            assert!(!failed.stderr.contains("panicked"), "{}", failed.stderr);
         }
     }
     assert_eq!(stage.run("handlers list --json").ok(), "");
@@ -175,7 +198,7 @@ fn a_top_level_that_throws_loops_or_grows_fails_the_deploy_on_a_worker_or_with_n
     python_project(&stage, "import heavy");
     stage
         .run_with("deploy app", |command| with_wheels(&stage, command))
-        .fails(1, &["had reached", "largest packages are heavy (8.8 KiB)"]);
+        .fails(1, &["asked for more", "largest packages are heavy (8.8 KiB)"]);
 }
 
 #[test]
@@ -224,5 +247,9 @@ fn a_top_level_that_loops_holds_up_no_other_deploy_or_job() {
     stage.write("fine.js", "export default { fine: () => 1 };");
     stage.run("deploy fine.js --class fine").ok();
     assert_eq!(stage.run("push fine --wait").json(), 1);
-    assert!(stuck.iter_mut().all(Running::is_alive));
+    for deploy in &mut stuck {
+        deploy.signal(rustix::process::Signal::INT);
+        assert_eq!((deploy.exit_code(), deploy.count("stopped by a signal")), (Some(1), 1));
+    }
+    assert_eq!(stage.keys("{jobcell}:proposals"), [""; 0]);
 }

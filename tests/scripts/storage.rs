@@ -112,6 +112,8 @@ fn the_cache_stays_within_its_size_however_many_scripts_run() {
         let sizes = cache.read_dir().unwrap().filter_map(|entry| entry.unwrap().metadata().ok());
         assert!(sizes.map(|about| about.len()).sum::<u64>() <= limit);
     }
+    fs::remove_dir_all(cache).unwrap();
+    assert_eq!(stage.run("push h0 --wait").json(), "h0");
 }
 
 #[test]

@@ -10,15 +10,15 @@ from jobcell import _router
 from jobcell._failures import Discard, Retry, Snooze
 from jobcell._jobs import Job
 
-from . import randomness, tracebacks
+from . import fork, tracebacks
 from .worker import Worker, printable
 
 _worker = Worker()
 
 
 def handle(job: run.Job) -> str | None:
-    randomness.reseed_once()
     try:
+        fork.after_snapshot()
         return _router.run(Job(job.uid, job.job_class, job.params, job.attempt, job.max_attempts), _worker)
     except MemoryError:
         traps.trap("asked for more memory than WebAssembly can address")

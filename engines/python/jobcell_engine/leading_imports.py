@@ -22,7 +22,6 @@ class _CouldAffectImports(Exception):
 
 def find(entry: str) -> tuple[list[str], list[str]]:
     """Those from packages, and those from the standard library. Each is a module, then any names taken from it."""
-    packages = _top_names(PACKAGES)
     scan = _Scan(_top_names(APP) - sys.stdlib_module_names)
     with suppress(_CouldAffectImports, SyntaxError, ValueError):
         scan.module(entry.removesuffix(".py"))
@@ -30,9 +29,7 @@ def find(entry: str) -> tuple[list[str], list[str]]:
     def among(names: frozenset[str] | set[str]) -> list[str]:
         return [found for found in scan.found if _top(found.split()[0]) in names]
 
-    # A package would then import the script's module, which is not there yet.
-    hides_a_package = any(_source(name) for name in scan.own & packages - {"tests", "test"})
-    return [] if hides_a_package else among(packages), among(sys.stdlib_module_names)
+    return among(_top_names(PACKAGES)), among(sys.stdlib_module_names)
 
 
 class _Scan:
@@ -66,7 +63,7 @@ class _Scan:
                     risky.update(alias.asname or alias.name for alias in names)
             case ast.Expr(ast.Constant()):
                 pass
-            case ast.If(ast.Name("TYPE_CHECKING") | ast.Compare(ast.Name("__name__")), orelse=[]):
+            case ast.If(ast.Name("TYPE_CHECKING") | ast.Compare(ast.Name("__name__"), [ast.Eq()]), orelse=[]):
                 pass
             case _ if not _is_definition(statement) or not risky.isdisjoint(_called_names(statement)):
                 raise _CouldAffectImports

@@ -21,6 +21,8 @@ def describe(error: BaseException) -> str:
 def _advice(error: BaseException) -> str:
     if isinstance(error, FileNotFoundError) and Path(APP, str(error.filename)).is_relative_to(APP):
         return "Hidden files, and data that git ignores, are not deployed; `!NAME` in .jobcellignore brings one in.\n"
+    if isinstance(error, ValueError) and "closed file" in str(error):
+        return "A file that the top level leaves open is closed before any job runs; read it there, or open it here.\n"
     if not isinstance(error, ImportError):
         return ""
     places = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::Context;
 use super::engines::Engines;
 use super::output::{say, spinner};
+use crate::config::Manifest;
 use crate::project::{Built, Language, Source};
 
 /// Build a handler, and print the path of a file that `deploy` and `run` accept
@@ -27,11 +28,13 @@ pub struct LanguageFlag {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
+        context.note_source(&self.source);
         let built = Source::new(&self.source, self.language.lang)?.build().await?;
         if let Built::Script(bundle) = &built {
             let artifact = built.artifact(&Engines { context, target: None }).await?;
             let _spinner = spinner().with_message("running the top level");
-            artifact.check(&bundle.header.manifest).await?;
+            // A lone file's name need not suit a handler, since `deploy` can be given another.
+            artifact.check(&Manifest { name: "build".into(), ..bundle.header.manifest.clone() }).await?;
         }
         let path = built.path()?;
         context.report(&serde_json::json!({ "component": path }), || say(path.display()))

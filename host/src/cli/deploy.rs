@@ -51,7 +51,8 @@ impl Args {
         manifest.check()?;
         let (built, registry) = (source.build().await?, context.registry().await?);
         let artifact = built.artifact(&Engines { context, target: Some(&registry) }).await?;
-        let options = Options { take_over: self.take_over, canary: self.canary };
+        let options =
+            Options { take_over: self.take_over, canary: self.canary, stop: super::signals::shutdown()?.drain };
         let spinner = spinner();
         let switched =
             deploy(&registry, &artifact, manifest, &options, |step| spinner.set_message(step.to_owned())).await;

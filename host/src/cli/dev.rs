@@ -79,7 +79,7 @@ impl Args {
 async fn redeploy_on_save(context: &Context, registry: &Registry, source: &Source, dir: &Path) -> Result<()> {
     let mut saves = Saves::watch(dir)?;
     loop {
-        let options = Options { take_over: true, canary: None };
+        let options = Options { take_over: true, ..Options::default() };
         let deployed = async {
             let artifact = source.build().await?.artifact(&Engines { context, target: Some(registry) }).await?;
             deploy(registry, &artifact, source.manifest()?, &options, |_| {}).await

@@ -91,7 +91,7 @@ impl Manifest {
 
     /// Refuses what could never work, whatever is granted.
     pub fn check(&self) -> Result<()> {
-        check_handler_name(&self.name)?;
+        check_handler_name(&self.name).map_err(|error| anyhow::anyhow!("{error}, and pass it as --name"))?;
         ensure!(
             !self.classes.is_empty(),
             "handler `{}` serves no class; pass --class, or set `classes` in handler.toml",

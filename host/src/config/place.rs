@@ -33,6 +33,8 @@ impl Place {
         }
         let mut file = File::open(self.folder.join(".")).with_context(cannot_read)?;
         for name in self.names()? {
+            // A checkout's can hold a token that the handler's author never had.
+            ensure!(name != ".git", "{} is git's own, and {NAME_THE_FILE}", self.path.display());
             let opened = openat(
                 &file,
                 name,

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use tokio_util::sync::CancellationToken;
+
 use super::artifact::Artifact;
 use super::handlers::{Switched, claim_classes, commit, poll_pause};
 use crate::config::{Blob, Manifest};
@@ -21,6 +23,8 @@ pub struct Options {
     pub take_over: bool,
     /// The percentage of jobs to try the new version on.
     pub canary: Option<u8>,
+    /// Calls the deploy off, if it is not yet committed.
+    pub stop: CancellationToken,
 }
 
 /// `step` is told what is being waited for.
@@ -61,25 +65,29 @@ pub async fn deploy(
     // A script's top level is left to the workers, so that it runs once and this machine need not compile the engine.
     let check = async || {
         step(if artifact.is_script() { "running the top level" } else { "compiling" });
-        artifact.check(&version.manifest).await
+        unless_stopped(options, artifact.check(&version.manifest)).await
     };
     let is_left_to_workers = artifact.is_script() && !registry.workers().await?.is_empty();
     if !is_left_to_workers {
         check().await?;
     }
     step("uploading");
-    artifact.upload(registry).await?;
+    unless_stopped(options, artifact.upload(registry)).await?;
     step("waiting for workers to prepare");
     let expires = (registry.redis().now() + PREPARE_WITHIN).as_millisecond();
     let proposal = Proposal { id: crate::job::random_uid(), version: version.clone(), expires };
     registry.propose(&proposal).await?;
-    let agreed = await_votes(registry, &proposal).await;
+    let agreed = unless_stopped(options, await_votes(registry, &proposal)).await;
     registry.withdraw(&proposal).await?;
     if agreed.context("nothing was deployed")? == 0 && is_left_to_workers {
         check().await?;
     }
     step("waiting for workers to switch");
     commit(registry, base, &name, &artifact.parts, edit).await
+}
+
+async fn unless_stopped<T>(options: &Options, step: impl Future<Output = Result<T>>) -> Result<T> {
+    options.stop.run_until_cancelled(step).await.context("stopped by a signal")?
 }
 
 /// Returns how many workers prepared it.
@@ -89,9 +97,12 @@ async fn await_votes(registry: &Registry, proposal: &Proposal) -> Result<usize> 
         let (workers, votes) = (registry.workers().await?, registry.votes(proposal).await?);
         for worker in &workers {
             if let Some(Some(objection)) = votes.get(&worker.id) {
-                let version = &worker.jobcell_version;
-                let differs = (version != env!("CARGO_PKG_VERSION")).then(|| format!(", which is jobcell {version},"));
-                bail!("the worker {worker}{} cannot prepare it: {objection}", differs.unwrap_or_default());
+                let (theirs, ours) = (&worker.jobcell_version, env!("CARGO_PKG_VERSION"));
+                ensure!(
+                    theirs == ours,
+                    "the worker {worker} cannot prepare it: {objection}\nIt runs jobcell {theirs} and this is {ours}; upgrade the older."
+                );
+                bail!("the worker {worker} cannot prepare it: {objection}");
             }
         }
         match workers.iter().find(|worker| !votes.contains_key(&worker.id)) {

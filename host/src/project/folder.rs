@@ -49,6 +49,12 @@ impl Folder {
     /// The path within the folder, with no links or dots.
     pub fn real_path(&self, path: &str) -> Result<String> {
         let real = self.dir.canonicalize(path).map_err(|error| self.explain(path, error))?;
+        // A checkout's can hold a token that the folder's author never had.
+        ensure!(
+            real.iter().all(|name| name != ".git"),
+            "{} leads into .git; remove it from the source",
+            self.show(path)
+        );
         Ok(real.to_string_lossy().into_owned())
     }
 
@@ -73,7 +79,7 @@ impl Folder {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Bytes> {
-        let about = self.dir.metadata(path).map_err(|error| self.explain(path, error))?;
+        let about = self.dir.metadata(self.real_path(path)?).map_err(|error| self.explain(path, error))?;
         ensure!(about.is_file(), "{} is not a regular file", self.show(path));
         ensure!(about.len() <= limit, "{} is over the limit of {}", self.show(path), ByteSize(limit));
         Ok(self.dir.read(path).map_err(|error| self.explain(path, error))?.into())

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +49,13 @@ impl Language {
     /// The SDK is unpublished, so each project gets a copy in this folder.
     pub(super) fn sdk_folder(self) -> &'static str {
         if self == Self::Python { "jobcell" } else { "jobcell-guest" }
+    }
+
+    /// `given` is what the user says that it is in.
+    pub(super) fn chosen(folder: &Folder, given: Option<Self>) -> Result<Self> {
+        let Some(language) = given else { return Self::of_folder(folder) };
+        ensure!(folder.has(language.marker()), "there is no {} in {folder}; check --lang", language.marker());
+        Ok(language)
     }
 
     /// Looks in `folder` alone. Left to themselves, build tools look in the parent folders and build what they find.

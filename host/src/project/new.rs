@@ -30,7 +30,7 @@ pub fn create(dir: &Path, language: Language) -> Result<()> {
 
 /// Replaces the project's copy of the SDK with this jobcell's, and gives its folder.
 pub fn update_sdk(dir: &Path, language: Option<Language>) -> Result<PathBuf> {
-    let language = language.map_or_else(|| Language::of_folder(&Folder::open(dir)?), Ok)?;
+    let language = Language::chosen(&Folder::open(dir)?, language)?;
     let copy = dir.join(language.sdk_folder());
     ensure!(!copy.is_symlink(), "{} is a link, so it is not this project's own copy; remove it first", copy.display());
     let new = tempfile::tempdir_in(dir).with_context(|| format!("cannot write in {}", dir.display()))?;

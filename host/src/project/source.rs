@@ -39,9 +39,7 @@ impl Source {
     }
 
     fn language_of(&self, folder: &Folder) -> Result<Language> {
-        let Some(language) = self.language else { return Language::of_folder(folder) };
-        ensure!(folder.has(language.marker()), "there is no {} in {folder}; check --lang", language.marker());
-        Ok(language)
+        Language::chosen(folder, self.language)
     }
 
     /// A project's `handler.toml`, which its bundle keeps. Any other file has no more than a name.
@@ -101,6 +99,11 @@ impl Source {
         let Some(runtime) = Language::of_script(&self.path).and_then(Language::runtime) else {
             return read_built(&self.path);
         };
+        ensure!(
+            self.language.is_none_or(|language| language.runtime() == Some(runtime)),
+            "{} is in {runtime}; check --lang",
+            self.path.display()
+        );
         let parent = self.path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let contents = Folder::open(parent)?.bytes(&name)?;

@@ -51,9 +51,9 @@ impl Filesystem<'_> {
         self.0.table.get(&Resource::new_borrow(handle.rep())).ok()
     }
 
-    fn find(&self, from: &Node, path: &str) -> FsResult<Node> {
+    fn find(&self, from: &Node, path: &str, how: fn(&ScriptFolder, &str) -> Option<Node>) -> FsResult<Node> {
         let folder = self.0.shared.powers.script_folder.as_ref();
-        Ok(folder.and_then(|folder| folder.find(from, path)).ok_or(ErrorCode::NoEntry)?)
+        Ok(folder.and_then(|folder| how(folder, &from.join(path)?)).ok_or(ErrorCode::NoEntry)?)
     }
 
     fn add<T: 'static>(&mut self, item: impl Send + 'static) -> FsResult<Resource<T>> {
@@ -165,7 +165,7 @@ impl HostDescriptor for Filesystem<'_> {
         {
             return Err(ErrorCode::ReadOnly.into());
         }
-        let node = self.find(from, &path)?;
+        let node = self.find(from, &path, ScriptFolder::look_at)?;
         if how.contains(OpenFlags::DIRECTORY) && node.contents.is_some() {
             return Err(ErrorCode::NotDirectory.into());
         }
@@ -209,7 +209,7 @@ impl HostDescriptor for Filesystem<'_> {
 
     async fn stat_at(&mut self, handle: Handle, flags: PathFlags, path: String) -> FsResult<DescriptorStat> {
         match self.node(&handle) {
-            Some(from) => Ok(self.find(from, &path)?.stat()),
+            Some(from) => Ok(self.find(from, &path, ScriptFolder::look_at)?.stat()),
             None => self.granted().stat_at(handle, flags, path).await,
         }
     }
@@ -228,7 +228,8 @@ impl HostDescriptor for Filesystem<'_> {
         path: String,
     ) -> FsResult<MetadataHashValue> {
         match self.node(&handle) {
-            Some(from) => Ok(self.find(from, &path)?.identity()),
+            // The C library asks this of each name that it lists.
+            Some(from) => Ok(self.find(from, &path, ScriptFolder::find)?.identity()),
             None => self.granted().metadata_hash_at(handle, flags, path).await,
         }
     }

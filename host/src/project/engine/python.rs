@@ -15,7 +15,7 @@ const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
 pub const STEPS: &str = include_str!("python.rs");
 
 pub fn make(tools: &Tools) -> Result<Made> {
-    eprintln!("making the Python engine, once; this takes about a minute");
+    eprintln!("making the Python engine, once; this takes under a minute");
     let environment = tools.python_with(COMPONENTIZE_PY)?;
     let scratch = tools.scratch()?;
     let (source, component) = (scratch.path().join("source"), scratch.path().join("engine.wasm"));

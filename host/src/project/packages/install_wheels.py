@@ -6,6 +6,7 @@ from typing import Any
 
 from pip._internal.cli.main import main
 from pip._internal.exceptions import InstallationError
+from pip._internal.metadata import select_backend
 from pip._internal.models import target_python
 from pip._internal.network import session
 from pip._internal.req import req_install
@@ -55,6 +56,8 @@ markers.default_environment = lambda: dict(ENVIRONMENT)  # type: ignore[assignme
 # These would read files about the machine, which are out of reach.
 mimetypes.knownfiles = []
 session.user_agent = lambda: "pip"  # type: ignore[assignment]
+# Once it has begun to install, pip refuses its own late import of this.
+select_backend()
 sys.addaudithook(refuse_programs)
 quietly = ["--quiet", "--disable-pip-version-check", "--no-input", "--root-user-action=ignore", "--no-warn-conflicts"]
 wheels = ["--only-binary=:all:", f"--python-version=3.{MINOR_VERSION}", "--no-compile", "--no-cache-dir"]

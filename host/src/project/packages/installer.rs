@@ -1,10 +1,12 @@
 //! Runs pip or npm in a scratch folder, with a scrubbed environment and confined to the files that it needs.
 
+use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::confine::confine;
@@ -22,7 +24,8 @@ const NETWORK_VARIABLES: [&str; 9] = [
     "SSL_CERT_DIR",
     "SSL_CERT_FILE",
 ];
-const MAX_CPU_SECONDS: u64 = 600;
+const MAX_TIME: Duration = Duration::from_mins(10);
+const MAX_DISK_BYTES: u64 = 4 << 30;
 const SHOWN_BYTES: usize = 4000;
 
 pub struct Installer {
@@ -63,22 +66,44 @@ impl Installer {
 
     /// Fails with the end of what it printed.
     pub fn run(mut self) -> Result<()> {
-        confine(&mut self.command, &self.readable, &[self.scratch])?;
+        confine(&mut self.command, &self.readable, std::slice::from_ref(&self.scratch))?;
+        // Even if jobcell is killed, and so stops watching.
         let limit = || {
-            for (resource, limit) in [(Resource::Cpu, MAX_CPU_SECONDS), (Resource::Fsize, super::MAX_BYTES)] {
+            for (resource, limit) in [(Resource::Cpu, MAX_TIME.as_secs()), (Resource::Fsize, super::MAX_BYTES)] {
                 // This fails only where the limit is lower already.
                 let _ = setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) });
             }
             Ok(())
         };
         // SAFETY: the closure makes system calls, and neither allocates nor locks.
-        let output = unsafe { self.command.pre_exec(limit) }.stdin(Stdio::null()).output();
-        let output = output.map_err(|error| cannot_run(&self.command, error))?;
-        if !output.status.success() {
-            let errors = String::from_utf8_lossy(&output.stderr[output.stderr.len().saturating_sub(SHOWN_BYTES)..]);
-            bail!("{}", if errors.trim().is_empty() { output.status.to_string() } else { errors.trim().to_owned() });
-        }
+        unsafe { self.command.pre_exec(limit) };
+        let log = self.scratch.join("errors.log");
+        self.command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(&log)?);
+        let mut child = self.command.spawn().map_err(|error| cannot_run(&self.command, error))?;
+        let ended = watch(&mut child, &self.scratch);
+        let _ = child.kill().and_then(|()| child.wait());
+        let (status, errors) = (ended?, fs::read(log)?);
+        let errors = String::from_utf8_lossy(errors[errors.len().saturating_sub(SHOWN_BYTES)..].trim_ascii());
+        ensure!(status.success(), if errors.is_empty() { status.to_string() } else { errors.into_owned() });
         Ok(())
+    }
+}
+
+/// A small download can unpack to any size.
+fn watch(child: &mut Child, scratch: &Path) -> Result<ExitStatus> {
+    let (began, mut measure_at) = (Instant::now(), Instant::now());
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        ensure!(began.elapsed() < MAX_TIME, "it took over ten minutes; check the registry, or use fewer packages");
+        if let Some(now) = Some(Instant::now()).filter(|now| *now >= measure_at) {
+            let files = ignore::WalkBuilder::new(scratch).standard_filters(false).build();
+            let bytes: u64 = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len().max(4096))).sum();
+            ensure!(bytes <= MAX_DISK_BYTES, "they take over 4 GiB of disk; use fewer or smaller packages");
+            measure_at = Instant::now() + (now.elapsed() * 10).max(Duration::from_millis(500));
+        }
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
 

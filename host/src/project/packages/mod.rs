@@ -9,6 +9,8 @@ mod npm;
 mod pip;
 mod requirements;
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use bytes::Bytes;
 
@@ -35,6 +37,20 @@ fn cached(cache: &Cache, inputs: &impl serde::Serialize, gather: impl FnOnce() -
     let file =
         cache.get(&name).or_else(|_| cache.put(&name, &archive::pack(&templates::under("packages", gather()?))?))?;
     Ok(archive::map(&file)?)
+}
+
+/// Changes when the machine's settings for an installer do. Asking the installer would double the time of an edit.
+fn settings_stamp(variable_prefix: &str, usual_files: &[&str]) -> Digest {
+    let is_setting = |name: &str| name.to_lowercase().starts_with(variable_prefix);
+    let variables = BTreeMap::from_iter(installer::variables().filter(|(name, _)| is_setting(name)));
+    let named = variables
+        .iter()
+        .filter(|(name, _)| ["config_file", "config"].iter().any(|end| name.to_lowercase().ends_with(end)));
+    let home = dirs::home_dir().unwrap_or_default();
+    let files = named.map(|(_, path)| path.as_str()).chain(usual_files.iter().copied());
+    let texts =
+        Vec::from_iter(files.map(|path| std::fs::read_to_string(home.join(path.trim_start_matches("~/"))).ok()));
+    Digest::of_inputs(&(&variables, texts))
 }
 
 fn read(folder: &Folder, listing: Listing) -> Result<Files> {

@@ -35,6 +35,23 @@ const SETTINGS: [&str; 10] = [
     "_password",
 ];
 
+/// Those of an entry in a lock file that say nothing of where it comes from.
+const LOCK_KEYS: [&str; 13] = [
+    "name",
+    "version",
+    "integrity",
+    "requires",
+    "peerDependenciesMeta",
+    "optional",
+    "peer",
+    "bundled",
+    "inBundle",
+    "bundleDependencies",
+    "os",
+    "cpu",
+    "libc",
+];
+
 type Object = Map<String, Value>;
 
 pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
@@ -48,29 +65,37 @@ pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
         return super::cached(cache, &stamp, || super::read(project, listing)).map(Some);
     }
     let wanted = checked_package(&package).with_context(|| project.show("package.json"))?;
-    let read_lock = |file: &&str| checked_lock(project.json(file)?, &wanted).with_context(|| project.show(file));
+    let read_lock =
+        |file: &&str| checked_lock(project.json(file)?, &package, &wanted).with_context(|| project.show(file));
     let lock = LOCK_FILES.iter().find(|file| project.has(file)).map(read_lock).transpose()?;
-    let registry = Vec::from_iter(settings().filter(|(name, _)| name.to_lowercase().ends_with("registry")));
+    let registry = super::settings_stamp("npm_config_", &["~/.npmrc"]);
     super::cached(cache, &(&wanted, &lock, registry), || install(&wanted, lock.as_ref(), &Tools::open(cache)?))
         .map(Some)
 }
 
 /// Only the keys that choose packages.
 fn checked_package(package: &Object) -> Result<Object> {
-    let keys = DEPENDENCY_KEYS.into_iter().chain(["overrides"]);
+    let keys = DEPENDENCY_KEYS.into_iter().chain(["overrides", "peerDependenciesMeta"]);
     let wanted: Object = keys.filter_map(|key| Some((key.to_owned(), package.get(key)?.clone()))).collect();
     let mut tables = Vec::from_iter(wanted.values().filter_map(Value::as_object));
     while let Some(table) = tables.pop() {
         for (name, value) in table {
             tables.extend(value.as_object());
             ensure!(
-                value.as_str().is_none_or(is_from_registry),
+                value.as_str().is_none_or(|spec| is_from_registry(spec) || spec.strip_prefix('$').is_some_and(is_name)),
                 "\"{}\" is from a path, a URL or a git repository; {COPY_IT}",
                 OneLine(name)
             );
         }
     }
     Ok(wanted)
+}
+
+fn is_name(name: &str) -> bool {
+    let steps = if name.starts_with('@') { 2 } else { 1 };
+    node_modules::is_plain(name)
+        && name.split('/').count() == steps
+        && !name.trim_start_matches('@').contains(['@', ':', '#'])
 }
 
 /// A version, a range or a tag, perhaps of another package by `npm:`.
@@ -80,13 +105,21 @@ fn is_from_registry(spec: &str) -> bool {
         None => spec,
     };
     let is_tarball = [".tgz", ".tar.gz", ".tar"].iter().any(|ending| range.to_lowercase().ends_with(ending));
-    range.starts_with('$') || !(range.contains(['/', '\\', ':', '@', '#']) || range.starts_with('.') || is_tarball)
+    !(range.contains(['/', '\\', ':', '@', '#']) || range.starts_with('.') || is_tarball)
 }
 
 /// Keeps the versions and their checksums. Without its address, each is fetched from this machine's registry.
-fn checked_lock(mut lock: Object, wanted: &Object) -> Result<Object> {
+fn checked_lock(mut lock: Object, package: &Object, wanted: &Object) -> Result<Object> {
     if let Some(Value::Object(packages)) = lock.get_mut("packages") {
         packages.remove("");
+        // A link to a folder is not marked as being for development.
+        let for_development = package.get("devDependencies").and_then(Value::as_object).into_iter().flat_map(Map::keys);
+        for name in for_development.filter(|name| node_modules::dependencies(wanted).all(|needed| needed != *name)) {
+            let path = format!("node_modules/{name}");
+            if packages.get(&path).is_some_and(|entry| entry["link"] == true) {
+                packages.remove(&path);
+            }
+        }
         check_entries(packages, |path| path.starts_with("node_modules/"))?;
         packages.insert(String::new(), wanted.clone().into());
         lock.remove("dependencies");
@@ -107,11 +140,13 @@ fn check_entries(entries: &mut Object, is_in_place: fn(&str) -> bool) -> Result<
             is_in_place(path)
                 && node_modules::is_plain(path)
                 && !entry.contains_key("link")
+                && entry.get("name").is_none_or(|name| name.as_str().is_some_and(is_name))
                 && address.as_ref().and_then(Value::as_str).is_none_or(|address| address.starts_with("http"))
                 && entry.get("version").and_then(Value::as_str).is_none_or(is_from_registry),
             "\"{}\" is from a path or a git repository; {COPY_IT}, and run `npm install`",
             OneLine(path)
         );
+        entry.retain(|key, _| LOCK_KEYS.contains(&key.as_str()) || DEPENDENCY_KEYS.contains(&key.as_str()));
         if let Some(Value::Object(nested)) = entry.get_mut("dependencies") {
             check_entries(nested, |_| true)?;
         }
@@ -186,12 +221,22 @@ mod tests {
 
     #[test]
     fn only_versions_ranges_tags_and_aliases_are_from_the_registry() {
-        for spec in ["1.2.3", "^1 || >=2.0.0-rc.1", "~1.2", "*", "", "latest", "npm:@scope/x@^2", "npm:x", "$other"] {
+        for spec in ["1.2.3", "^1 || >=2.0.0-rc.1", "~1.2", "*", "", "latest", "npm:@scope/x@^2", "npm:x"] {
             assert!(is_from_registry(spec), "{spec}");
         }
-        for spec in
-            ["file:x", "..", "/x", "~/x", "x.tgz", "user/repo", "git@host:x", "http://x", "npm:x@file:y", "link:x"]
-        {
+        for spec in [
+            "file:x",
+            "..",
+            "/x",
+            "~/x",
+            "x.tgz",
+            "user/repo",
+            "git@host:x",
+            "http://x",
+            "npm:x@file:y",
+            "link:x",
+            "$/../x",
+        ] {
             assert!(!is_from_registry(spec), "{spec}");
         }
     }

@@ -1,13 +1,13 @@
 //! Python packages, from wheels alone.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
 
-use super::installer::{Installer, variables};
+use super::installer::Installer;
 use super::requirements::{FILE_NAME, Requirements};
 use crate::archive::Files;
 use crate::cache::Cache;
@@ -39,7 +39,8 @@ pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
     if requirements.wanted.is_empty() {
         return Ok(None);
     }
-    let registry = BTreeMap::from_iter(variables().filter(|(name, _)| name.starts_with("PIP_")));
+    let files = ["/etc/pip.conf", "~/.config/pip/pip.conf", "~/.pip/pip.conf"];
+    let registry = super::settings_stamp("pip_", &files);
     super::cached(cache, &(&requirements, registry, INSTALL_WHEELS), || install(&requirements, &Tools::open(cache)?))
         .map(Some)
 }
@@ -66,7 +67,7 @@ fn install(requirements: &Requirements, tools: &Tools) -> Result<Files> {
     let mut native = BTreeSet::new();
     // Native code is taken out rather than refused, since many packages fall back on Python without it.
     let is_wanted = |path: &str, _| {
-        let is_native = path.ends_with(".so") || path.contains(".so.");
+        let is_native = path.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()).ends_with(".so");
         if is_native {
             native.extend(path.split(['/', '.']).nth(1).map(|module| format!("{module}\n")));
         }

@@ -49,7 +49,7 @@ impl Requirements {
 
     fn add_line(&mut self, project: &Folder, path: &str, line: &str, are_constraints: bool) -> Result<()> {
         let value_of = |names: [&str; 2]| {
-            names.iter().find_map(|name| line.strip_prefix(name)).map(|value| value.trim_start_matches('=').trim())
+            names.iter().find_map(|name| line.strip_prefix(name)).map(|value| value.trim_matches(['=', ' ', '"', '\'']))
         };
         let beside = |file: &str| join(&Path::new(path).parent().unwrap_or(Path::new("")).to_string_lossy(), file);
         if let Some(file) = value_of(["--requirement", "-r"]) {

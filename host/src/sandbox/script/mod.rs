@@ -18,7 +18,7 @@ pub use self::interpreter::Interpreter;
 
 use self::snapshot::Snapshot;
 use self::top_level::{Stopped, TopLevel};
-use super::script_folder::ScriptFolder;
+use super::script_folder::{SOURCE, ScriptFolder, Seen};
 use super::{Code, Sandbox};
 use crate::archive::Archive;
 use crate::config::{Blobs, Digest, Script};
@@ -100,12 +100,8 @@ impl Sandbox {
 }
 
 impl Loading {
-    fn folder_for_imports(&self) -> ScriptFolder {
-        self.interpreter.folder.with("packages", self.packages.as_ref())
-    }
-
     fn folder(&self) -> ScriptFolder {
-        self.folder_for_imports().with("app", Some(&self.source))
+        self.interpreter.folder.with("packages", self.packages.as_ref()).with(SOURCE, Some(&self.source))
     }
 
     fn top_level(&self, from: &Snapshot, folder: ScriptFolder) -> Result<TopLevel> {
@@ -123,9 +119,7 @@ impl Loading {
         let (started, entry, for_imports) =
             (&self.interpreter.started, &self.script.entry, self.owner.policy_for_imports());
         let imports = self.top_level(started, self.folder())?.leading_imports(entry, &for_imports).await?;
-        let preloaded = self.preloaded(&imports.from_packages).await?;
-        let mut top_level = self.top_level(preloaded.as_ref().unwrap_or(started), self.folder())?;
-        // If an import fails, the top level will fail at that line, which says more.
+        let mut top_level = self.with_packages(&imports.from_packages).await?;
         if !top_level.preload(&imports.from_engine, &for_imports).await? {
             top_level = self.top_level(started, self.folder())?;
         }
@@ -133,19 +127,30 @@ impl Loading {
         top_level.save(&self.sandbox, name).await
     }
 
-    /// `None` if there is nothing to import, or an import fails.
-    async fn preloaded(&self, imports: &[String]) -> Result<Option<Snapshot>> {
-        let Some(packages) = self.script.packages.as_ref().filter(|_| !imports.is_empty()) else { return Ok(None) };
-        let name = self.sandbox.snapshot_name(&packages.digest, &(&self.script.engine, &self.owner, imports));
-        let _alone = self.sandbox.cache.lock(&name).await;
-        if let Ok(snapshot) = Snapshot::open(&self.sandbox, &name) {
-            return Ok(Some(snapshot));
+    /// An instance that has made these imports. If one fails it has made none, so that the script fails at that line.
+    async fn with_packages(&self, imports: &[String]) -> Result<TopLevel> {
+        let plain = || self.top_level(&self.interpreter.started, self.folder());
+        let Some(packages) = self.script.packages.as_ref().filter(|_| !imports.is_empty()) else { return plain() };
+        let names = std::iter::successors(self.source.next_in(SOURCE, ""), |last| self.source.next_in(SOURCE, last));
+        let [for_any_source, for_these_names] = [None, Some(Vec::from_iter(names))].map(|names| {
+            self.sandbox.snapshot_name(&packages.digest, &(&self.script.engine, &self.owner, imports, names))
+        });
+        let _alone = self.sandbox.cache.lock(&for_any_source).await;
+        let open = |name| Snapshot::open(&self.sandbox, name);
+        if let Ok(snapshot) = open(&for_any_source).or_else(|_| open(&for_these_names)) {
+            return self.top_level(&snapshot, self.folder());
         }
-        let mut top_level = self.top_level(&self.interpreter.started, self.folder_for_imports())?;
+        let folder = self.folder().watched();
+        let mut top_level = self.top_level(&self.interpreter.started, folder.clone())?;
         if !top_level.preload(imports, &self.owner.policy_for_imports()).await? {
-            return Ok(None);
+            return plain();
         }
-        top_level.save(&self.sandbox, &name).await.map(Some)
+        let name = match folder.seen() {
+            Seen::Nothing => &for_any_source,
+            Seen::Names => &for_these_names,
+            Seen::More => return Ok(top_level),
+        };
+        self.top_level(&top_level.save(&self.sandbox, name).await?, self.folder())
     }
 
     fn explain(&self, Stopped { failure, memory }: Stopped) -> anyhow::Error {
@@ -155,7 +160,10 @@ impl Loading {
             Kind::Timeout => format!("{message}; move slow work into a handler, or raise that limit"),
             Kind::Memory => {
                 let packages = self.packages.as_deref().map(largest_packages).unwrap_or_default();
-                format!("{message}, and had reached {}; import less, or raise `memory`{packages}", ByteSize(memory))
+                format!(
+                    "{message} (it had {}, and asked for more); load less, or raise `memory`{packages}",
+                    ByteSize(memory)
+                )
             }
             _ => format!("failed: {message}"),
         };
