@@ -13,12 +13,21 @@ export const LANGUAGES = {
   },
   TypeScript: {
     file: "index.ts",
-    source: (jobClass, text, imports = "") => `${imports}\nexport default { "${jobClass}": (): string => "${text}" };\n`,
+    source: (jobClass, text, imports = "") =>
+      `${imports}\nexport default { "${jobClass}": (): string => "${text}" };\n`,
     packages: {
       "package.json": JSON.stringify({
         type: "module",
         main: "index.ts",
-        dependencies: { "date-fns": "4", handlebars: "4", "lodash-es": "4", luxon: "3", mathjs: "14", yaml: "2", zod: "4" },
+        dependencies: {
+          "date-fns": "4",
+          handlebars: "4",
+          "lodash-es": "4",
+          luxon: "3",
+          mathjs: "14",
+          yaml: "2",
+          zod: "4",
+        },
       }),
     },
     imports: ["date-fns", "handlebars", "lodash-es", "yaml", "zod"].map((name) => `import "${name}";`).join("\n"),

@@ -74,6 +74,16 @@ fn a_build_says_what_the_sandbox_lacks_and_where_top_level_code_failed() {
 }
 
 #[test]
+fn calls_go_thousands_deep_and_then_throw() {
+    let stage = Stage::for_scripts();
+    let source = "const depth = (left) => (left ? depth(left - 1) + 1 : 0);
+        export default { deep: () => depth(3000), endless() { try { depth(-1) } catch (e) { return e.name } } };";
+    stage.write("deep.js", source);
+    assert_eq!(stage.run("run deep.js --class deep").json(), 3000);
+    assert_eq!(stage.run("run deep.js --class endless").json(), "RangeError");
+}
+
+#[test]
 fn a_job_that_cannot_end_or_throws_in_a_timer_is_a_trap() {
     let stage = Stage::for_scripts();
     let source = "export default { never: () => new Promise(() => {}),

@@ -2,6 +2,7 @@
 
 mod confinement;
 mod javascript;
+mod js_platform;
 mod packages;
 mod python;
 mod snapshots;

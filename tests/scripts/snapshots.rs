@@ -98,7 +98,8 @@ fn what_a_job_leaves_in_memory_is_gone_for_the_next() {
 #[test]
 fn two_handlers_with_the_same_source_and_packages_share_no_snapshot() {
     let stage = Stage::for_scripts();
-    wheel(&stage.dir().join("wheels"), "keyed", "", &[("keyed.py", "import os\nKEY = os.urandom(8).hex()")]);
+    let package = format!("import os\nKEY = os.urandom(8).hex()\n# Unlike an earlier run's: {:?}", stage.dir());
+    wheel(&stage.dir().join("wheels"), "keyed", "", &[("keyed.py", &package)]);
     stage.write("app/requirements.txt", "keyed");
     let key_of = |name: &str, edit: &str| {
         python_project(&stage, &format!("import keyed\n{edit}{}", returning("keyed.KEY")));
@@ -108,6 +109,20 @@ fn two_handlers_with_the_same_source_and_packages_share_no_snapshot() {
     assert_ne!(first, key_of("two", ""));
     // The same key shows that an edit began from the snapshot of the packages.
     assert_eq!(first, key_of("one", "import csv"));
+}
+
+#[test]
+fn an_edit_to_typescript_starts_from_the_snapshot_of_its_packages() {
+    let stage = Stage::new();
+    let package = json!({ "name": "timed", "version": "1.0.0", "description": stage.dir() });
+    let registry = npm_registry(vec![(package, "exports.loadedAt = Date.now();")]);
+    stage.write("app/tsconfig.json", "{}");
+    let loaded_at = |edit: &str| {
+        let source = format!("import {{ loadedAt }} from 'timed'; export default {{ app: () => loadedAt }}; {edit}");
+        js_project(&stage, &source, json!({ "timed": "1" }));
+        stage.run_with("run app", |command| command.env("npm_config_registry", registry.url("/"))).json()
+    };
+    assert_eq!(loaded_at(""), loaded_at("const edited = true;"));
 }
 
 #[test]

@@ -37,6 +37,8 @@ wit_bindgen::generate!({
 const MAIN: &str = "/jobcell/engine/lib/main.js";
 /// What a job may allocate before the first collection of cycles, which writes to every page of the snapshot.
 const ROOM_BEFORE_COLLECTING: usize = 8 << 20;
+/// Low enough that a script gets its `RangeError` before the worker's limit on the stack ends the job.
+const SCRIPT_STACK_BYTES: usize = 1536 << 10;
 
 struct Engine {
     context: Context,
@@ -121,8 +123,7 @@ impl script::Guest for Exports {
         let runtime = Runtime::new().expect("there is memory for a runtime");
         runtime.set_loader(loader::Modules, loader::Modules);
         runtime.set_host_promise_rejection_tracker(Some(Box::new(event_loop::note_rejection)));
-        // The worker's limit on the stack ends the job, which says more than an error that any `catch` could hide.
-        runtime.set_max_stack_size(0);
+        runtime.set_max_stack_size(SCRIPT_STACK_BYTES);
         let context = Context::full(&runtime).expect("there is memory for a context");
         let hooks = context.with(|ctx| Persistent::save(&ctx, or_trap(&ctx, start_library(&ctx))));
         ENGINE.with(|engine| drop(engine.set(Engine { context, hooks })));

@@ -20,14 +20,15 @@ const TSCONFIG: &str = "/jobcell/app/tsconfig.json";
 type Resolver = ResolverGeneric<ScriptFolder>;
 
 struct Resolvers {
-    /// Each pair is for `import` and for `require`. Only the script's own files follow its tsconfig.json.
-    for_packages: [Resolver; 2],
-    for_app: [Resolver; 2],
+    /// For `import` and for `require`.
+    pair: [Resolver; 2],
     tsconfig: Option<Arc<TsConfig>>,
 }
 
 thread_local! {
-    static RESOLVERS: RefCell<Option<Rc<Resolvers>>> = const { RefCell::new(None) };
+    static FOR_PACKAGES: RefCell<Option<Rc<Resolvers>>> = const { RefCell::new(None) };
+    /// Made apart, since a snapshot of the packages is kept only if it has not read the script's tsconfig.json.
+    static FOR_APP: RefCell<Option<Rc<Resolvers>>> = const { RefCell::new(None) };
     /// tsconfig.json often extends a file in a package that is only for development, and so is not here.
     static IGNORES_EXTENDS: Cell<bool> = const { Cell::new(false) };
 }
@@ -36,27 +37,29 @@ crate::define! { "resolve" => resolve }
 
 /// The next instance may see more folders.
 pub fn forget() {
-    RESOLVERS.take();
+    FOR_PACKAGES.take();
+    FOR_APP.take();
 }
 
-pub fn tsconfig() -> Option<Arc<TsConfig>> {
-    resolvers().tsconfig.clone()
+pub fn tsconfig_for(file: &Path) -> Option<Arc<TsConfig>> {
+    resolvers_for(file).tsconfig.clone()
 }
 
-fn resolvers() -> Rc<Resolvers> {
-    RESOLVERS.with_borrow_mut(|kept| kept.get_or_insert_with(|| Rc::new(new_resolvers())).clone())
+fn resolvers_for(file: &Path) -> Rc<Resolvers> {
+    let is_app = file.starts_with(APP);
+    let kept = if is_app { &FOR_APP } else { &FOR_PACKAGES };
+    kept.with_borrow_mut(|kept| kept.get_or_insert_with(|| Rc::new(new_resolvers(is_app))).clone())
 }
 
-fn new_resolvers() -> Resolvers {
+fn new_resolvers(follows_tsconfig: bool) -> Resolvers {
     let read_tsconfig = |ignores_extends| {
         IGNORES_EXTENDS.set(ignores_extends);
         Resolver::new(options("import", false)).resolve_tsconfig(TSCONFIG).ok()
     };
-    let (tsconfig, base) =
-        (read_tsconfig(false).or_else(|| read_tsconfig(true)), Resolver::new(options("import", false)));
-    let pair =
-        |follows_tsconfig| ["import", "require"].map(|kind| base.clone_with_options(options(kind, follows_tsconfig)));
-    Resolvers { for_packages: pair(false), for_app: pair(tsconfig.is_some()), tsconfig }
+    let tsconfig = follows_tsconfig.then(|| read_tsconfig(false).or_else(|| read_tsconfig(true))).flatten();
+    let base = Resolver::new(options("import", false));
+    let pair = ["import", "require"].map(|kind| base.clone_with_options(options(kind, tsconfig.is_some())));
+    Resolvers { pair, tsconfig }
 }
 
 fn options(kind: &str, follows_tsconfig: bool) -> ResolveOptions {
@@ -83,9 +86,10 @@ fn options(kind: &str, follows_tsconfig: bool) -> ResolveOptions {
 }
 
 fn resolve<'js>(ctx: Ctx<'js>, importer: String, specifier: String, is_require: bool) -> Result<Object<'js>> {
-    let (resolvers, importer, answer) = (resolvers(), Path::new(&importer), Object::new(ctx)?);
-    let pair = if importer.starts_with(APP) { &resolvers.for_app } else { &resolvers.for_packages };
-    match pair[usize::from(is_require)].resolve(importer.parent().unwrap_or(importer), &specifier) {
+    let (importer, answer) = (Path::new(&importer), Object::new(ctx)?);
+    match resolvers_for(importer).pair[usize::from(is_require)]
+        .resolve(importer.parent().unwrap_or(importer), &specifier)
+    {
         Ok(found) => {
             answer.set("path", found.path().to_string_lossy().as_ref())?;
             let package_type = found.package_json().and_then(|package| package.r#type());

@@ -36,7 +36,7 @@ fn transpile<'js>(ctx: Ctx<'js>, path: String, source: String) -> Result<Object<
     let mut parsed = Parser::new(&allocator, &source, SourceType::from_path(file).unwrap_or_default()).parse();
     check(&parsed.diagnostics)?;
     let semantic = SemanticBuilder::new().with_enum_eval(true).with_build_nodes(true).build(&parsed.program).semantic;
-    let options = options();
+    let options = options(file);
     if let Some(decorator) = semantic.nodes().iter().find_map(|node| node.kind().as_decorator())
         && !options.decorator.legacy
     {
@@ -61,9 +61,9 @@ fn transpile<'js>(ctx: Ctx<'js>, path: String, source: String) -> Result<Object<
     Ok(answer)
 }
 
-fn options() -> TransformOptions {
+fn options(file: &Path) -> TransformOptions {
     let mut options = TransformOptions::default();
-    let Some(tsconfig) = resolver::tsconfig() else { return options };
+    let Some(tsconfig) = resolver::tsconfig_for(file) else { return options };
     let given = &tsconfig.compiler_options;
     options.typescript.only_remove_type_imports = given.verbatim_module_syntax == Some(true);
     options.decorator.legacy = given.experimental_decorators == Some(true);

@@ -52,7 +52,7 @@ fn cause(error: &wasmtime::Error, output: &str) -> (Kind, String) {
         (*kind, message.clone())
     } else if let Some(I32Exit(status)) = error.downcast_ref() {
         (Kind::Trap, format!("exited with status {status} before the job ended"))
-    } else if let Some(Trap::StackOverflow) = error.downcast_ref() {
+    } else if overflowed_a_stack(error) {
         (Kind::Stack, "overflowed its stack".to_owned())
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
         (Kind::Quota, "holds too many open resources".to_owned())
@@ -65,6 +65,16 @@ fn cause(error: &wasmtime::Error, output: &str) -> (Kind, String) {
     } else {
         (Kind::Trap, root)
     }
+}
+
+/// Compilers keep a second stack at the start of a guest's memory, which overflows to just below address zero.
+fn overflowed_a_stack(error: &wasmtime::Error) -> bool {
+    let is_below_zero = |cause: String| {
+        let address = cause.strip_prefix("memory fault at wasm address 0x")?.split(' ').next()?;
+        Some((0xfff0_0000..=0xffff_ffff).contains(&u64::from_str_radix(address, 16).ok()?))
+    };
+    error.downcast_ref() == Some(&Trap::StackOverflow)
+        || error.chain().any(|cause| is_below_zero(cause.to_string()) == Some(true))
 }
 
 /// A Rust guest prints its panic and then traps with `unreachable`, which says nothing.

@@ -13,7 +13,9 @@ pub const MAX_TABLES: usize = 16;
 const MAX_TABLE_ELEMENTS: usize = 200_000;
 /// At 4 GiB each, this many fill half of the 128 TiB that a process can address.
 const MAX_POOLED_MEMORIES: usize = 16_000;
-const WASM_STACK_BYTES: usize = 512 << 10;
+/// An interpreter takes about 600 bytes of this for each call that a script makes.
+const WASM_STACK_BYTES: usize = 4 << 20;
+const HOST_STACK_BYTES: usize = 1536 << 10;
 
 /// How guest memory is laid out. Compiled code depends on it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +45,7 @@ pub fn config(layout: Layout) -> Config {
         .strategy(Strategy::Cranelift)
         .epoch_interruption(true)
         .max_wasm_stack(WASM_STACK_BYTES)
+        .async_stack_size(WASM_STACK_BYTES + HOST_STACK_BYTES)
         .wasm_backtrace_max_frames(NonZeroUsize::new(32))
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .native_unwind_info(false)

@@ -15,7 +15,7 @@ use crate::project::{rust, templates};
 
 /// Zig's is a C compiler for WASI that needs no root.
 const ZIG: &str = "ziglang==0.17.1";
-/// More than Wasmtime lets the engine's own stack take, so that Wasmtime is the one to say that it overflowed.
+/// Half a MiB more than the engine lets a script's calls take.
 const STACK_BYTES: u32 = 2 << 20;
 pub const STEPS: &str = include_str!("js.rs");
 
