@@ -33,7 +33,3 @@ export const LANGUAGES = {
     imports: ["date-fns", "handlebars", "lodash-es", "yaml", "zod"].map((name) => `import "${name}";`).join("\n"),
   },
 };
-
-export async function redisBytes({ client }) {
-  return Number((await client.info("memory")).match(/used_memory:(\d+)/)[1]);
-}

@@ -4,9 +4,15 @@ import { mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Jobcell, withJobcell } from "../lib/jobcell.js";
 import { percentile, seconds, show } from "../lib/report.js";
-import { LANGUAGES, redisBytes } from "../lib/scripts.js";
+import { LANGUAGES } from "../lib/scripts.js";
 
 const EDITS = 9;
+
+/** Redis's own total would drown a version in the buffers of its clients. */
+async function keyBytes({ client }) {
+  const sizes = await Promise.all((await client.keys("*")).map((key) => client.memory("USAGE", key, "SAMPLES", 0)));
+  return sizes.reduce((sum, size) => sum + size);
+}
 
 function edits({ file, source, packages, imports }, hasPackages) {
   return withJobcell(async (deployer) => {
@@ -23,8 +29,9 @@ function edits({ file, source, packages, imports }, hasPackages) {
       });
 
     const worker = await new Jobcell(redis, { JOBCELL_CACHE_DIR: cache }).work();
-    const [first, before, times] = [await edit(0), await redisBytes(redis), []];
+    const [first, before, times] = [await edit(0), await keyBytes(redis), []];
     for (let n = 1; n <= EDITS; n++) times.push(await edit(n));
+    const added = (await keyBytes(redis)) - before;
     await worker.stop("SIGTERM");
     // The worker has the engine's library, and then the packages, as its two oldest large archives.
     const archives = readdirSync(cache).flatMap((name) => (name.endsWith(".tar") ? statSync(join(cache, name)) : []));
@@ -32,7 +39,7 @@ function edits({ file, source, packages, imports }, hasPackages) {
     return {
       "ms for an edit": percentile(times, 0.5) * 1e3,
       "ms at most": Math.max(...times) * 1e3,
-      "KB of Redis a version": ((await redisBytes(redis)) - before) / EDITS / 1e3,
+      "KB of Redis a version": added / EDITS / 1e3,
       "s for the first deploy": first,
       ...(hasPackages && { "MB of packages": unpacked.size / 1e6 }),
     };

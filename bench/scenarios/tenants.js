@@ -6,7 +6,7 @@ import { extname, join } from "node:path";
 import { promisify } from "node:util";
 import { BINARY, Jobcell, withJobcell } from "../lib/jobcell.js";
 import { percentile, seconds, show } from "../lib/report.js";
-import { LANGUAGES, redisBytes } from "../lib/scripts.js";
+import { LANGUAGES } from "../lib/scripts.js";
 
 const HANDLERS = Number(process.env.HANDLERS ?? 10_000);
 const SAMPLES = Math.min(1000, HANDLERS - 1);
@@ -30,7 +30,7 @@ function tenants(language) {
     const { redis } = jobcell;
     const cache = join(redis.dir, "cache");
     const deploying = await seconds(() => deployAll(jobcell, language));
-    const stored = await redisBytes(redis);
+    const stored = Number((await redis.client.info("memory")).match(/used_memory:(\d+)/)[1]);
     const worker = await new Jobcell(redis, { JOBCELL_CACHE_DIR: cache, JOBCELL_CACHE_SIZE: CACHE_SIZE }).work();
     const firstJob = (n) => seconds(() => assert.equal(jobcell.run("push", `t${n}`, "--wait"), `"tenant ${n}"`));
     await firstJob(0);
