@@ -46,7 +46,7 @@ function tenants(language) {
       "ms at the 99th percentile": percentile(times, 0.99) * 1e3,
       "ms at most": Math.max(...times) * 1e3,
       [`MiB of a cache of ${CACHE_SIZE}`]: Math.max(...cacheSizes) / 2 ** 20,
-      "MiB of memory": worker.mebibytes(),
+      "MiB of memory, besides mapped files": worker.mebibytes("RssAnon"),
       "deploys/s": HANDLERS / deploying,
     };
     await worker.stop("SIGTERM");

@@ -70,6 +70,7 @@ fn a_build_says_what_the_sandbox_lacks_and_where_top_level_code_failed() {
     build("c.ts", "type A = {\n};\nenum B { C }\n\nthrow new Error(`at ${B.C}`);").fails(1, &["Error: at 0", "c.ts:5"]);
     build("d.ts", "const a = 1;\nconst b: = 2;").fails(1, &["SyntaxError", "d.ts:2"]);
     build("e.js", "export const greet = () => 1;").fails(1, &["the default export must give each class a function"]);
+    build("g.js", "import 'zod';").fails(1, &["a single file is deployed alone", "jobcell new"]);
     build("f.js", "crypto.randomUUID();").fails(1, &["top level", "move it into a handler"]);
 }
 

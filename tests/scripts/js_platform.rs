@@ -88,9 +88,12 @@ fn the_packages_in_the_docs_work() {
         "handlebars": "<li>A &amp; B</li>",
         "jose": ["ada", "ERR_JWS_SIGNATURE_VERIFICATION_FAILED"],
         "jsonata": [300, "YQ=="],
+        "jsonwebtoken": "ada",
         "lodash-es": [{ "Ada": 300, "Bo": 100 }, "&lt;", "later"],
         "marked": "<h1>Café</h1>\n<p><em>a</em> <a href=\"https://c.test\">b</a></p>\n",
         "papaparse": [[{ "a": 1, "b": "x;y" }], "\"a,b\",1"],
+        "pdf-lib": 1,
+        "sanitize-html": "<b>a</b>",
         "uuid": [4, 7, "cfbff0d1-9375-5685-968c-48ce8b15ae17"],
         "yaml": [{ "a": [1, "two"], "b": [1, "two"] }, "a:\n  - 1\n"],
         "zod": [5, ["email", "site", "cents"]],
@@ -112,6 +115,45 @@ fn es_modules_and_commonjs_load_in_order_and_in_cycles() {
         ("cycle.cjs", "const all = require('./cycle.js'); exports.read = () => all.value;"),
     ]);
     assert_eq!(ran.json(), json!(["set up", 1, 1]));
+}
+
+#[test]
+fn the_nearest_package_json_says_what_kind_of_module_a_file_is() {
+    let entry = "import { a } from 'dual'; import { b } from 'plain'; export default { app: () => [a, b] };";
+    let stage = Stage::new();
+    for (path, text) in [
+        ("handler.toml", "classes = ['app']"),
+        ("package.json", r#"{"main": "src", "dependencies": {"dual": "1", "plain": "1"}}"#),
+        ("yarn.lock", ""),
+        ("src/index.js", entry),
+        ("node_modules/dual/package.json", r#"{"type": "module", "main": "cjs/index.js"}"#),
+        ("node_modules/dual/cjs/package.json", r#"{"type": "commonjs"}"#),
+        ("node_modules/dual/cjs/index.js", "exports.a = 1;"),
+        ("node_modules/plain/package.json", r#"{"main": "esm/index.js"}"#),
+        ("node_modules/plain/esm/package.json", r#"{"type": "module"}"#),
+        ("node_modules/plain/esm/index.js", "import all from '../all.js'; export const { b } = all;"),
+        ("node_modules/plain/all.js", "exports.__esModule = true; exports.b = 2;"),
+    ] {
+        stage.write(&format!("app/{path}"), text);
+    }
+    assert_eq!(stage.run("run app").json(), json!([1, 2]));
+}
+
+#[test]
+fn class_fields_follow_the_target_in_tsconfig() {
+    let entry = "class Base { constructor(all: object) { Object.assign(this, all) } }
+        class User extends Base { name!: string }
+        class Twice { twice = this.once * 2; constructor(private once: number) {} }
+        export default { app: () => [new User({ name: 'Ada' }).name, new Twice(2).twice] };";
+    let run = |target: &str| {
+        run_project(&[
+            ("index.ts", entry),
+            ("tsconfig.json", &format!(r#"{{"compilerOptions": {{"target": {target}}}}}"#)),
+        ])
+    };
+    assert_eq!(run(r#""ES2020""#).json(), json!(["Ada", 4]));
+    assert_eq!(run(r#""esnext""#).json(), json!([null, null]));
+    run(r#""a" "b""#).fails(1, &["tsconfig.json cannot be read", "line 1"]);
 }
 
 #[test]

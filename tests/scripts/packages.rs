@@ -63,3 +63,21 @@ fn each_package_gets_the_version_that_it_asked_for_from_npm_or_from_pnpm() {
     stage.write("app/node_modules/.pnpm/b@1.0.0/node_modules/b/index.js", "module.exports = 3;");
     assert_eq!(stage.run("run app").json(), json!([3, 2]));
 }
+
+#[test]
+fn neither_conflicting_peers_nor_a_left_over_lock_file_stop_npm() {
+    let stage = Stage::new();
+    let registry = npm_registry(vec![
+        (json!({ "name": "core", "version": "1.0.0" }), "module.exports = 1;"),
+        (json!({ "name": "core", "version": "2.0.0" }), "module.exports = 2;"),
+        (json!({ "name": "plugin", "version": "1.0.0", "peerDependencies": { "core": "2" } }), ""),
+    ]);
+    js_project(
+        &stage,
+        "import core from 'core'; export default { app: () => core };",
+        json!({ "core": "1", "plugin": "1" }),
+    );
+    stage.write("app/yarn.lock", "");
+    stage.write("app/package-lock.json", r#"{"lockfileVersion": 3, "packages": {}}"#);
+    assert_eq!(stage.run_with("run app", |command| command.env("npm_config_registry", registry.url("/"))).json(), 1);
+}

@@ -137,7 +137,8 @@ function moduleName(importer, specifier, type) {
  */
 function refuseLacking(names, path, importer, specifier) {
   const all = requirePath(path);
-  const lacking = names.filter((name) => name !== "default" && name !== "*" && !(name in all));
+  const has = (/** @type {string} */ name) => name in all && !all[name]?.isLacking;
+  const lacking = names.filter((name) => name !== "default" && name !== "*" && !has(name));
   if (lacking.length > 0) {
     throw new SyntaxError(`${importer} needs ${lacking.join(", ")} from ${specifier}, which the sandbox lacks`);
   }

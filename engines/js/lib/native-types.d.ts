@@ -71,6 +71,7 @@ interface EventLoop {
 }
 
 interface Files {
+  isFile(path: string): boolean;
   readText(path: string): string;
 }
 
@@ -138,7 +139,7 @@ interface Resolver {
     importer: string,
     specifier: string,
     isRequire: boolean,
-  ): { path?: string; isInModulePackage?: boolean; isEmpty?: boolean; problem?: string };
+  ): { path?: string; isEmpty?: boolean; problem?: string };
 }
 
 interface Syntax {

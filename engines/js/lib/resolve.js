@@ -15,9 +15,6 @@ export const NODE_MODULES = new Set(
 const SDK_FILE = /^#jobcell(?:\/(.+))?$|^\..*\/jobcell-guest\/(.+)\.js$/;
 const TYPESCRIPT_HELPERS = "@oxc-project/runtime/";
 
-/** @type {Set<string>} Those whose package.json has `"type": "module"`. */
-export const inModulePackage = new Set();
-
 /**
  * @param {string} importer
  * @param {string} specifier
@@ -46,9 +43,8 @@ export function resolve(importer, specifier, isRequire) {
  * @param {boolean} isRequire
  */
 function find(importer, specifier, isRequire) {
-  const { path, isInModulePackage, isEmpty, problem } = native.resolve(importer, specifier, isRequire);
+  const { path, isEmpty, problem } = native.resolve(importer, specifier, isRequire);
   if (problem) throw new Error(shorten(`${importer} cannot import ${specifier}: ${problem}`));
-  if (path && isInModulePackage) inModulePackage.add(path);
   return isEmpty ? EMPTY : path;
 }
 
@@ -59,6 +55,9 @@ function find(importer, specifier, isRequire) {
  */
 function explain(importer, specifier, isNodes) {
   if (isNodes) return `needs Node's ${specifier.replace(/^node:/, "")}, which the sandbox lacks`;
+  if (importer.startsWith(APP) && !native.isFile(`${APP}package.json`)) {
+    return `imports ${specifier}, but a single file is deployed alone; start a project with \`jobcell new\``;
+  }
   if (!/^([./]|file:)/.test(specifier)) {
     return `imports ${specifier}, which is not installed; add it to "dependencies" in package.json`;
   }

@@ -2,7 +2,7 @@
 
 import { native } from "./native.js";
 import { APP } from "./paths.js";
-import { EMPTY, inModulePackage } from "./resolve.js";
+import { EMPTY } from "./resolve.js";
 
 /**
  * @typedef {(this: unknown, ...scope: unknown[]) => void} CommonJs
@@ -13,6 +13,8 @@ import { EMPTY, inModulePackage } from "./resolve.js";
 const sources = new Map();
 /** @type {Map<string, Uint32Array>} For the files that were transpiled. */
 const origins = new Map();
+/** @type {Map<string, boolean>} By folder. */
+const modulePackages = new Map();
 
 /** @param {string} path */
 export function sourceOf(path) {
@@ -67,7 +69,23 @@ function classify(path) {
 
 /** @param {string} path */
 export function saysItIsEsm(path) {
-  return /\.m[jt]s$/.test(path) || inModulePackage.has(path);
+  return /\.m[jt]s$/.test(path) || (path.startsWith("/") && isInModulePackage(path));
+}
+
+/**
+ * Whether the nearest package.json has `"type": "module"`.
+ * @param {string} path
+ * @returns {boolean}
+ */
+function isInModulePackage(path) {
+  const folder = path.slice(0, path.lastIndexOf("/"));
+  if (folder === "" || folder.endsWith("/node_modules")) return false;
+  const file = `${folder}/package.json`;
+  const answer =
+    modulePackages.get(folder) ??
+    (native.isFile(file) ? parseJson(file)?.type === "module" : isInModulePackage(folder));
+  modulePackages.set(folder, answer);
+  return answer;
 }
 
 /**

@@ -10,7 +10,10 @@ use crate::wasi::filesystem::types::{Descriptor, DescriptorFlags, DescriptorType
 
 const ROOT: &str = "/jobcell";
 
-crate::define! { "readText" => read_text_for_js }
+crate::define! {
+    "readText" => read_text_for_js,
+    "isFile" => |path: String| matches!(is_folder(Path::new(&path)), Ok(false)),
+}
 
 fn locate(path: &Path) -> io::Result<(Descriptor, &str)> {
     let within = path.strip_prefix(ROOT).ok().and_then(Path::to_str);

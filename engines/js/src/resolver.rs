@@ -7,10 +7,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use oxc_resolver::{
-    FileMetadata, FileSystem, PackageType, ResolveError, ResolveOptions, ResolverGeneric, TsConfig, TsconfigDiscovery,
+    FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric, TsConfig, TsconfigDiscovery,
     TsconfigOptions, TsconfigReferences,
 };
-use rquickjs::{Ctx, Object, Result};
+use rquickjs::{Ctx, Exception, Object, Result};
 
 use crate::files;
 
@@ -41,22 +41,33 @@ pub fn forget() {
     FOR_APP.take();
 }
 
-pub fn tsconfig_for(file: &Path) -> Option<Arc<TsConfig>> {
-    resolvers_for(file).tsconfig.clone()
+pub fn tsconfig_for(ctx: &Ctx, file: &Path) -> Result<Option<Arc<TsConfig>>> {
+    Ok(resolvers_for(ctx, file)?.tsconfig.clone())
 }
 
-fn resolvers_for(file: &Path) -> Rc<Resolvers> {
+fn resolvers_for(ctx: &Ctx, file: &Path) -> Result<Rc<Resolvers>> {
     let is_app = file.starts_with(APP);
     let kept = if is_app { &FOR_APP } else { &FOR_PACKAGES };
-    kept.with_borrow_mut(|kept| kept.get_or_insert_with(|| Rc::new(new_resolvers(is_app))).clone())
+    if let Some(resolvers) = kept.with_borrow(Clone::clone) {
+        return Ok(resolvers);
+    }
+    let has_tsconfig = is_app && files::is_folder(Path::new(TSCONFIG)).is_ok();
+    let tsconfig = has_tsconfig.then(|| read_tsconfig(false).or_else(|_| read_tsconfig(true))).transpose();
+    let resolvers = Rc::new(new_resolvers(tsconfig.map_err(|error| {
+        let reason = if let ResolveError::TsconfigLoadFailed { source, .. } = &error { source } else { &error };
+        let reason = if let ResolveError::Json(json) = reason { json.message.clone() } else { reason.to_string() };
+        Exception::throw_syntax(ctx, &format!("tsconfig.json cannot be read: {reason}"))
+    })?));
+    kept.set(Some(resolvers.clone()));
+    Ok(resolvers)
 }
 
-fn new_resolvers(follows_tsconfig: bool) -> Resolvers {
-    let read_tsconfig = |ignores_extends| {
-        IGNORES_EXTENDS.set(ignores_extends);
-        Resolver::new(options("import", false)).resolve_tsconfig(TSCONFIG).ok()
-    };
-    let tsconfig = follows_tsconfig.then(|| read_tsconfig(false).or_else(|| read_tsconfig(true))).flatten();
+fn read_tsconfig(ignores_extends: bool) -> std::result::Result<Arc<TsConfig>, ResolveError> {
+    IGNORES_EXTENDS.set(ignores_extends);
+    Resolver::new(options("import", false)).resolve_tsconfig(TSCONFIG)
+}
+
+fn new_resolvers(tsconfig: Option<Arc<TsConfig>>) -> Resolvers {
     let base = Resolver::new(options("import", false));
     let pair = ["import", "require"].map(|kind| base.clone_with_options(options(kind, tsconfig.is_some())));
     Resolvers { pair, tsconfig }
@@ -86,15 +97,11 @@ fn options(kind: &str, follows_tsconfig: bool) -> ResolveOptions {
 }
 
 fn resolve<'js>(ctx: Ctx<'js>, importer: String, specifier: String, is_require: bool) -> Result<Object<'js>> {
-    let (importer, answer) = (Path::new(&importer), Object::new(ctx)?);
-    match resolvers_for(importer).pair[usize::from(is_require)]
+    let (importer, answer) = (Path::new(&importer), Object::new(ctx.clone())?);
+    match resolvers_for(&ctx, importer)?.pair[usize::from(is_require)]
         .resolve(importer.parent().unwrap_or(importer), &specifier)
     {
-        Ok(found) => {
-            answer.set("path", found.path().to_string_lossy().as_ref())?;
-            let package_type = found.package_json().and_then(|package| package.r#type());
-            answer.set("isInModulePackage", package_type == Some(PackageType::Module))?;
-        }
+        Ok(found) => answer.set("path", found.path().to_string_lossy().as_ref())?,
         Err(ResolveError::Ignored(_)) => answer.set("isEmpty", true)?,
         Err(ResolveError::NotFound(_) | ResolveError::ExtensionAlias(..)) => {}
         Err(other) => answer.set("problem", other.to_string())?,

@@ -11,6 +11,7 @@ use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
 use oxc::syntax::module_record::{ExportImportName, ImportImportName};
 use oxc::transformer::{JsxRuntime, TransformOptions, Transformer};
+use oxc_resolver::TsConfig;
 use rquickjs::{Ctx, Exception, Object, Result, TypedArray};
 
 use crate::resolver;
@@ -36,7 +37,7 @@ fn transpile<'js>(ctx: Ctx<'js>, path: String, source: String) -> Result<Object<
     let mut parsed = Parser::new(&allocator, &source, SourceType::from_path(file).unwrap_or_default()).parse();
     check(&parsed.diagnostics)?;
     let semantic = SemanticBuilder::new().with_enum_eval(true).with_build_nodes(true).build(&parsed.program).semantic;
-    let options = options(file);
+    let options = options(resolver::tsconfig_for(&ctx, file)?.as_deref());
     if let Some(decorator) = semantic.nodes().iter().find_map(|node| node.kind().as_decorator())
         && !options.decorator.legacy
     {
@@ -61,14 +62,15 @@ fn transpile<'js>(ctx: Ctx<'js>, path: String, source: String) -> Result<Object<
     Ok(answer)
 }
 
-fn options(file: &Path) -> TransformOptions {
+fn options(tsconfig: Option<&TsConfig>) -> TransformOptions {
     let mut options = TransformOptions::default();
-    let Some(tsconfig) = resolver::tsconfig_for(file) else { return options };
+    let Some(tsconfig) = tsconfig else { return options };
     let given = &tsconfig.compiler_options;
     options.typescript.only_remove_type_imports = given.verbatim_module_syntax == Some(true);
     options.decorator.legacy = given.experimental_decorators == Some(true);
     options.decorator.emit_decorator_metadata = given.emit_decorator_metadata == Some(true);
-    if given.use_define_for_class_fields == Some(false) {
+    let year = given.target.as_ref().and_then(|target| target.get(2..)?.parse::<u32>().ok());
+    if !given.use_define_for_class_fields.unwrap_or(year.is_none_or(|year| year >= 2022)) {
         options.assumptions.set_public_class_fields = true;
         options.typescript.remove_class_fields_without_initializer = true;
     }

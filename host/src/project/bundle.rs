@@ -77,10 +77,14 @@ fn main_file(folder: &Folder) -> Result<String> {
     let package = folder.json("package.json")?;
     let main = package.get("main").and_then(|main| main.as_str()).unwrap_or_default();
     let leaves = Path::new(main).is_absolute() || main.starts_with("..");
+    let with_endings =
+        |stem: String| Language::Js.code_extensions().iter().map(move |ending| format!("{stem}.{ending}"));
+    let implied = with_endings(main.to_owned()).chain(with_endings(format!("{}/index", main.trim_end_matches('/'))));
+    let implied = implied.filter(|_| !leaves && !main.is_empty()).find(|path| folder.has(path));
     ensure!(
-        leaves || folder.has(main),
+        leaves || implied.is_some() || folder.has(main),
         "\"main\" in package.json must name the file that exports the handlers, but is \"{}\"",
         OneLine(main)
     );
-    folder.real_path(main)
+    folder.real_path(implied.as_deref().unwrap_or(main))
 }

@@ -105,7 +105,20 @@ function timingSafeEqual(a, b) {
   throw coded(RangeError, "ERR_CRYPTO_TIMING_SAFE_EQUAL_LENGTH", "the two must have the same number of bytes");
 }
 
+/** Libraries test for these before they use a secret key, so they must be there. */
+const LACKING = `createCipheriv createDecipheriv createPrivateKey createPublicKey createSign createVerify
+  generateKeyPair generateKeyPairSync sign verify`.split(/\s+/);
+
+/** @param {string} name */
+function lacking(name) {
+  function refuse() {
+    throw new Error(`the sandbox lacks ${name} from node:crypto; use crypto.subtle`);
+  }
+  return Object.assign(refuse, { isLacking: true });
+}
+
 export default {
+  ...Object.fromEntries(LACKING.map((name) => [name, lacking(name)])),
   Hash,
   Hmac,
   KeyObject,

@@ -19,6 +19,7 @@ use crate::text::OneLine;
 const NPM: &str = "npm@11.19.1";
 const LOCK_FILES: [&str; 2] = ["npm-shrinkwrap.json", "package-lock.json"];
 const OTHER_LOCK_FILES: [&str; 4] = ["pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"];
+const IGNORE_PEERS: &str = "--legacy-peer-deps";
 const COPY_IT: &str =
     "copy its code into the handler's folder and import it by its path, or publish it to the registry";
 /// The ends of the names of those variables that say where packages come from.
@@ -59,7 +60,7 @@ pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
     if node_modules::dependencies(&package).next().is_none() {
         return Ok(None);
     }
-    if OTHER_LOCK_FILES.iter().any(|file| project.has(file)) {
+    if is_installed_by_another_tool(project) {
         let listing = node_modules::list(project, &package)?;
         let stamp = crate::config::Digest::of_inputs(&listing.stamp());
         return super::cached(cache, &stamp, || super::read(project, listing)).map(Some);
@@ -71,6 +72,13 @@ pub fn packages(project: &Folder, cache: &Cache) -> Result<Option<Bytes>> {
     let registry = super::settings_stamp("npm_config_", &["~/.npmrc"]);
     super::cached(cache, &(&wanted, &lock, registry), || install(&wanted, lock.as_ref(), &Tools::open(cache)?))
         .map(Some)
+}
+
+/// Where there are lock files of both kinds, one is left over, and `node_modules` shows which.
+fn is_installed_by_another_tool(project: &Folder) -> bool {
+    let has_any = |files: &[&str]| files.iter().any(|file| project.has(file));
+    let is_npms = project.has("node_modules/.package-lock.json") || !project.has("node_modules");
+    has_any(&OTHER_LOCK_FILES) && !(has_any(&LOCK_FILES) && is_npms)
 }
 
 /// Only the keys that choose packages.
@@ -170,20 +178,29 @@ fn install(wanted: &Object, lock: Option<&Object>, tools: &Tools) -> Result<File
     }
     // A version manager's `node` is a script, which would need the whole environment.
     let node = output_of(tools.command("node").args(["--print", "process.execPath"]))?;
-    let mut npm = Installer::new(Path::new(&node), scratch.path());
-    npm.allow(&npm_folder);
-    npm.allow(&node);
-    npm.allow(Path::new(&node).with_file_name("../lib"));
-    npm.command
-        .arg(npm_folder.join("node_modules/npm/bin/npm-cli.js"))
-        .args(["install", "--prefix"])
-        .arg(scratch.path());
-    pass_settings(&mut npm, tools)?;
-    npm.command.args(["git", "remote", "file", "directory"].map(|source| format!("--allow-{source}=none")));
-    npm.command.args(["--ignore-scripts", "--no-bin-links", "--no-workspaces", "--no-global", "--package-lock"]);
-    npm.command.args(["--install-strategy=hoisted", "--cache=.cache", "--logs-max=0", "--loglevel=error"]);
-    npm.command.args(["--no-audit", "--no-fund", "--no-update-notifier"]);
-    npm.run().map_err(|errors| {
+    let run_npm = |more_flags: &[&str]| {
+        let mut npm = Installer::new(Path::new(&node), scratch.path());
+        npm.allow(&npm_folder);
+        npm.allow(&node);
+        npm.allow(Path::new(&node).with_file_name("../lib"));
+        npm.command
+            .arg(npm_folder.join("node_modules/npm/bin/npm-cli.js"))
+            .args(["install", "--prefix"])
+            .arg(scratch.path());
+        pass_settings(&mut npm, tools)?;
+        npm.command.args(["git", "remote", "file", "directory"].map(|source| format!("--allow-{source}=none")));
+        npm.command.args(["--ignore-scripts", "--no-bin-links", "--no-workspaces", "--no-global", "--package-lock"]);
+        npm.command.args(["--install-strategy=hoisted", "--cache=.cache", "--logs-max=0", "--loglevel=error"]);
+        npm.command.args(["--no-audit", "--no-fund", "--no-update-notifier"]).args(more_flags);
+        npm.run()
+    };
+    // A project asks for this in its own `.npmrc`, which is not read.
+    let installed = run_npm(&[]).or_else(|errors| {
+        ensure!(errors.to_string().contains(IGNORE_PEERS), errors);
+        eprintln!("their peer dependencies conflict, so installing with {IGNORE_PEERS}");
+        run_npm(&[IGNORE_PEERS])
+    });
+    installed.map_err(|errors| {
         let said = errors.to_string();
         let said = said.lines().filter(|line| !line.contains("Log files were not written"));
         let said = Vec::from_iter(said.map(|line| line.trim_start_matches("npm error").trim())).join("\n");

@@ -5,9 +5,12 @@ import { de } from "date-fns/locale/de";
 import Handlebars from "handlebars";
 import { jwtVerify, SignJWT } from "jose";
 import jsonata from "jsonata";
+import jwt from "jsonwebtoken";
 import { cloneDeep, debounce, groupBy, mapValues, sumBy, template } from "lodash-es";
 import { marked } from "marked";
 import Papa from "papaparse";
+import { PDFDocument } from "pdf-lib";
+import sanitizeHtml from "sanitize-html";
 import * as uuid from "uuid";
 import YAML from "yaml";
 import { z } from "zod";
@@ -37,6 +40,13 @@ const uses = {
     return [(await jwtVerify(token, secret)).payload.sub, forged];
   },
   jsonata: () => jsonata("[$sum(orders[customer = 'Ada'].cents), $base64encode('a')]").evaluate({ orders: ORDERS }),
+  jsonwebtoken: () => jwt.verify(jwt.sign({ sub: "ada" }, "secret"), "secret").sub,
+  async "pdf-lib"() {
+    const made = await PDFDocument.create();
+    made.addPage().drawText("Hello");
+    return (await PDFDocument.load(await made.save())).getPageCount();
+  },
+  "sanitize-html": () => sanitizeHtml("<b onclick='x()'>a</b><script>x()</script>"),
   "lodash-es": async () => [
     mapValues(groupBy(cloneDeep(ORDERS), "customer"), (orders) => sumBy(orders, "cents")),
     template("<%- a %>")({ a: "<" }),
