@@ -7,7 +7,7 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
@@ -18,13 +18,16 @@ use crate::config::Size;
 
 const DEFAULT_LIMIT: u64 = 10 << 30;
 const UNUSED_FOR: Duration = Duration::from_hours(14 * 24);
-const SLOW_TO_FREE_BYTES: u64 = 1 << 20;
-/// Each takes a descriptor meanwhile.
-const FREED_APART: usize = 256;
 /// The folder may have been given other files, which are not ours to delete.
 const EXTENSIONS: [&str; 6] = ["cwasm", "snapshot", "tar", "packages", "jobcell", "partial"];
 
 const FIX: &str = "set JOBCELL_CACHE_DIR to a folder that only this user can write";
+
+/// An entry with this in its name need not wait for the disk, since nothing opens it after a power cut.
+pub static BOOT: LazyLock<String> = LazyLock::new(|| {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id");
+    id.map_or_else(|_| crate::job::random_uid(), |id| id.trim().to_owned())
+});
 
 pub struct Cache {
     folder: PathBuf,
@@ -132,17 +135,13 @@ impl Cache {
         let mut entries: Vec<_> = self.entries().filter_map(describe).collect();
         entries.sort();
         let (room, mut total) = (self.limit / 8, entries.iter().map(|(_, size, _)| size).sum::<u64>());
-        let mut removed = Vec::new();
         for (used_at, size, path) in entries {
             let is_unwanted = total > self.limit - room || used_at.elapsed().is_ok_and(|age| age > UNUSED_FOR);
-            let idle = is_unwanted.then(|| File::open(&path).ok().filter(|file| file.try_lock().is_ok())).flatten();
-            if let Some(file) = idle.filter(|_| fs::remove_file(&path).is_ok()) {
+            let is_idle = || File::open(&path).is_ok_and(|file| file.try_lock().is_ok());
+            if is_unwanted && is_idle() && fs::remove_file(&path).is_ok() {
                 total -= size;
-                removed.extend((size >= SLOW_TO_FREE_BYTES && removed.len() < FREED_APART).then_some(file));
             }
         }
-        // A file's blocks are freed as it is closed, which can wait for the disk.
-        std::thread::spawn(|| drop(removed));
         room
     }
 }

@@ -12,10 +12,11 @@ use wasmtime::component::Component;
 use super::Sandbox;
 use super::compiler::{self, Input};
 use crate::archive::{self, Archive};
+use crate::cache::BOOT;
 use crate::config::Digest;
 
 fn archive_name(digest: &Digest) -> String {
-    format!("{digest}.tar")
+    format!("{digest}-{}.tar", *BOOT)
 }
 
 impl Sandbox {
@@ -71,7 +72,7 @@ impl Sandbox {
                 Ok(file) => file,
                 Err(_) => {
                     let packed = fetch.await?;
-                    let unpack = move |file: &mut File| archive::decompress(&packed, file).and(Ok(file.sync_all()?));
+                    let unpack = move |file: &mut File| archive::decompress(&packed, file);
                     spawn_blocking(move || sandbox.cache.put_with(&name, unpack)).await??
                 }
             };

@@ -1,7 +1,7 @@
 //! A script's memory, as a file in the cache that each job maps copy-on-write.
 
 use std::io::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::runtime::Handle;
@@ -11,15 +11,11 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::Module;
 use wasmtime::component::Linker;
 
+use crate::cache::BOOT;
 use crate::config::Digest;
 use crate::sandbox::Sandbox;
 use crate::sandbox::flatten::SNAPSHOT_IMPORT;
 use crate::sandbox::state::State;
-
-/// A snapshot is good for one boot. It is written without waiting for the disk, and holds readings of the monotonic clock.
-static BOOT: LazyLock<String> = LazyLock::new(|| {
-    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| crate::job::random_uid())
-});
 
 /// Many, so that top levels that loop or sleep hold up no others. They take turns on the cores.
 static THREADS: Semaphore = Semaphore::const_new(64);
@@ -51,7 +47,7 @@ impl Snapshot {
 }
 
 impl Sandbox {
-    /// It is evicted along with the blob that has `digest`.
+    /// It is evicted along with the blob that has `digest`. It holds readings of the monotonic clock, so it suits one boot.
     pub(super) fn snapshot_name(&self, digest: &Digest, inputs: &impl serde::Serialize) -> String {
         format!("{digest}-{:.32}.snapshot", Digest::of_inputs(&(inputs, self.compatibility, &*BOOT)))
     }
