@@ -18,6 +18,8 @@ use crate::support::*;
 
 const POLICY: &str = "--max-attempts 3 --backoff 100ms --timeout 5m --keep-results 1h";
 
+const LIMITS: &str = "--rate 5000/1s --max-concurrent 200 --key /tag --max-concurrent-per-key 50";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
     Kill,
@@ -39,6 +41,7 @@ fn run(driver: &str, jobs: usize, waves: usize) {
     for name in ["probe", "capable", "bare"] {
         stage.deploy(name, &format!("--name {name} --class {name} --push-class bare {POLICY}"));
     }
+    stage.deploy("probe", &format!("--name limited --class limited {LIMITS} {POLICY}"));
     let proxy = Proxy::to(&stage.redis);
     let mut fleet = Fleet::start(&stage, &format!("--driver {driver} --redis {}", proxy.url()));
     let mut faults = Vec::from_iter(FAULTS.into_iter().cycle().take(waves));
@@ -80,7 +83,10 @@ fn run(driver: &str, jobs: usize, waves: usize) {
     finish_deploy(&mut fleet, deploy);
     fleet.until("every job to end", || is_empty(&stage));
     fleet.until("dead workers' leases to go", || stage.redis.call::<usize>("ZCARD quiote_queue:leases") == WORKERS);
-    let runs = fleet.stop();
+    fleet.until("the rate's starts to be forgotten", || stage.keys("quiote_queue:lanes").is_empty());
+    let ((attempts, repeats), recovered) = (fleet.stop(), counter(&stage, "recovered"));
+    let runs = format!("{attempts} attempts logged, {repeats} repeats, {recovered} jobs recovered from lost leases");
+    assert!(repeats <= recovered, "only a job whose lease was lost may run twice, but there were {runs}");
 
     let ends = workload.account(&stage);
     assert_no_key_is_leaked(&stage);
@@ -115,6 +121,9 @@ fn assert_no_key_is_leaked(stage: &Stage) {
     let kept = [
         "quiote_queue:meta",
         "quiote_queue:stream",
+        "quiote_queue:stored",
+        "quiote_queue:batches",
+        "quiote_queue:batch_order",
         "{jobcell}:meta",
         "{jobcell}:handlers",
         "{jobcell}:changes",

@@ -19,7 +19,7 @@ macro_rules! on_both_drivers {
     )*};
 }
 
-mod filing;
+mod enqueuing;
 mod lanes;
 mod moves;
 mod sizes;
@@ -29,9 +29,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use jobcell::job::{Due, End, Failure, Gate, Kind, Lane, Settlement};
-use jobcell::store::queue::{Consumer, Driver, PeekCursor, Place, Reservation, Sighting};
-use jobcell::{NewJob, Queue, Redis};
+use jobcell::internals::{Consumer, Driver, JobSnapshot, JobState, PeekCursor, Reservation};
+use jobcell::internals::{Due, End, Failure, Gate, Kind, Lane, Settlement};
+use jobcell::internals::{NewJob, Queue, Redis};
 
 use crate::support::*;
 
@@ -79,7 +79,7 @@ impl Rig {
     }
 
     /// Everything in a place, read in pages of three.
-    async fn peek(&self, place: Place) -> Vec<Sighting> {
+    async fn peek(&self, place: JobState) -> Vec<JobSnapshot> {
         let (mut all, mut cursor) = (Vec::new(), PeekCursor::default());
         loop {
             let page = self.queue.peek(place, &mut cursor, 3).await.unwrap();

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use jobcell::job::{End, Entry, Marks, Settlement};
-use jobcell::store::queue::Wish;
-use jobcell::{Queue, Redis};
+use jobcell::internals::FetchRequest;
+use jobcell::internals::{End, Entry, Metadata, Settlement};
+use jobcell::internals::{Queue, Redis};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
@@ -75,10 +75,10 @@ fn any_json_is_fit_for_params_and_unknown_fields() {
 fn whatever_can_be_read_is_filed_again_with_the_producers_bytes() {
     for_all(5000, (any_entry(), any::<(u32, u32, i64)>()), |(bytes, (attempts, snoozes, due))| {
         let Some(entry) = read(&bytes) else { return };
-        let marks = Marks { snoozes, ..entry.marks.clone() };
+        let marks = Metadata { snoozes, ..entry.metadata.clone() };
         let again = Entry::parse(entry.refiled(attempts, &marks, due).into(), || panic!("no uid")).unwrap();
         assert_same_job(&again, &entry);
-        assert_eq!((again.attempts, again.marks), (attempts, marks));
+        assert_eq!((again.attempts, again.metadata), (attempts, marks));
     });
 }
 
@@ -95,7 +95,7 @@ fn an_entry_keeps_its_uid_when_it_is_put_back_or_recovered() {
             let mut rounds = Vec::new();
             for _ in 0..3 {
                 let mut consumer = queue.consumer(Duration::from_secs(60)).await.unwrap();
-                let reserved = consumer.exchange(Wish::ready(20)).await.unwrap().reservations;
+                let reserved = consumer.exchange(FetchRequest::ready(20)).await.unwrap().reservations;
                 for job in reserved.iter().filter(|_| put_back) {
                     consumer.settle(job.token, Settlement::bare(&job.entry, End::PutBack { started: false }));
                 }

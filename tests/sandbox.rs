@@ -177,11 +177,7 @@ fn a_component_that_exhausts_the_compiler_fails_only_its_own_deploy() {
     // SAFETY: `setrlimit` is a bare system call.
     let worker = Running::start(unsafe { work.pre_exec(limit_cpu) });
     worker.logs("worker is ready");
-    // Each of 3,000 nested loops must carry each of 3,000 locals.
-    let [locals, loops, ends] = ["i32 ", "loop ", "local.get 0 br_if 0 end "].map(|text| text.repeat(3000));
-    let work: String = (0..3000).map(|n| format!("(local.set {n} (i32.load (local.get {n})))")).collect();
-    let core = format!("(memory $memory 1) {HANDLE} (func (export \"bomb\") (local {locals}) {loops} {work} {ends})");
-    deploy_wat(&stage, "bomb", &core, "").fails(1, &["the compiler was stopped"]);
+    deploy_wat(&stage, "bomb", &slow_to_compile("bomb", 3000), "").fails(1, &["the compiler was stopped"]);
     stage.run("push small --wait").ok();
 }
 

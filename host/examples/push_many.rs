@@ -10,7 +10,7 @@ async fn main() -> anyhow::Result<()> {
 
     let began = std::time::Instant::now();
     let jobs = (0..count).map(|n| NewJob::new("tiny", &serde_json::json!({ "n": n })));
-    queue.push_all(&jobs.collect::<anyhow::Result<Vec<_>>>()?).await?;
+    queue.push_all(&jobs.collect::<jobcell::Result<Vec<_>>>()?).await?;
     println!("{}", began.elapsed().as_secs_f64());
     Ok(())
 }

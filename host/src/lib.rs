@@ -1,52 +1,62 @@
-//! jobcell takes jobs from Redis and runs each in its own WebAssembly sandbox.
-//!
-//! | module | holds |
-//! | --- | --- |
-//! | [`job`] | entries, policies, outcomes, and the rule that turns an outcome into a settlement |
-//! | [`config`] | what a handler asks for, and what the operator grants |
-//! | [`store`] | all that touches Redis |
-//! | `sandbox` | all that touches wasmtime |
-//! | `worker` | the loops that join the two |
-//! | `ops` | what an operator asks for |
-//! | `project` | a handler's source folder |
-//! | `web` | the dashboard, metrics and health checks |
-//! | `cli` | the `jobcell` command |
-//!
-//! With `default-features = false` only the first three are built, which is all that a producer needs:
+//! jobcell takes jobs from Redis and runs each in its own WebAssembly sandbox. This library pushes those jobs and reads
+//! their results. With `default-features = false` it leaves the `jobcell` command out, and wasmtime with it.
 //!
 //! ```no_run
 //! use jobcell::{NewJob, Queue, Redis};
 //!
-//! # async fn push() -> anyhow::Result<()> {
+//! # async fn push() -> jobcell::Result<()> {
 //! let redis = Redis::connect("redis://127.0.0.1:6379").await?;
 //! let queue = Queue::open(&redis, "quiote_queue").await?;
 //! queue.push(NewJob::new("greet", &serde_json::json!({ "name": "Ada" }))?).await?;
 //! # Ok(()) }
 //! ```
 
-pub mod config;
-pub mod job;
-pub mod store;
-pub mod text;
+#![cfg_attr(not(feature = "internals"), warn(missing_docs))]
+// The library alone uses only part of the store.
+#![cfg_attr(not(feature = "runner"), allow(dead_code, unused_imports, unused_macros))]
+
+mod client;
+mod config;
+mod error;
+mod job;
+mod store;
+mod text;
 
 #[cfg(feature = "runner")]
 mod archive;
 #[cfg(feature = "runner")]
 mod cache;
 #[cfg(feature = "runner")]
-pub mod cli;
+mod cli;
 #[cfg(feature = "runner")]
-pub mod ops;
+mod ops;
 #[cfg(feature = "runner")]
-pub mod project;
+mod project;
 #[cfg(feature = "runner")]
-pub mod sandbox;
+mod sandbox;
+#[cfg(feature = "runner")]
+mod share;
 #[cfg(feature = "runner")]
 mod throttle;
 #[cfg(feature = "runner")]
-pub mod web;
+mod web;
 #[cfg(feature = "runner")]
-pub mod worker;
+mod worker;
 
-pub use job::{JobResult, NewJob};
-pub use store::{Queue, Redis};
+#[cfg(feature = "runner")]
+#[doc(hidden)]
+pub use cli::main;
+pub use client::{Consumer, Queue, Redis, Reservation};
+pub use error::{Error, ErrorKind, Result};
+pub use job::{Batch, Due, JobResult, Kind, NewJob};
+pub use store::queue::{Driver, Durability, Pushed};
+
+/// For jobcell's own tests of the store.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::config::{Missed, Schedule, Timing};
+    pub use crate::job::*;
+    pub use crate::store::Redis;
+    pub use crate::store::queue::*;
+}

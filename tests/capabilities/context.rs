@@ -78,7 +78,7 @@ fn a_checkpoint_outlives_a_crash_or_a_retry_and_ends_with_its_job() {
     let uid = stage.push("a", json!([{ "resume": { "row": 7 } }]));
     first.logs("saved a checkpoint");
     first.kill();
-    assert_eq!(stage.keys("*checkpoint*").len(), 1);
+    assert_eq!(stage.keys("*:checkpoints").len(), 1);
 
     let _second = stage.worker("--lease 1s");
     assert_eq!(job(&stage, "a", json!(["load"])).json(), json!([null]));

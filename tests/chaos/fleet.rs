@@ -88,24 +88,22 @@ impl Fleet {
         });
     }
 
-    /// Stops the workers, and says what they repeated. A killed worker's last lines may be missing.
-    pub fn stop(mut self) -> String {
+    /// Stops the workers, and counts their attempts and repeats. A killed worker's last lines may be missing.
+    pub fn stop(mut self) -> (usize, usize) {
         for worker in &mut self.workers {
             worker.signal(Signal::CONT);
             worker.signal(Signal::TERM);
             assert!(eventually("a worker to stop", || worker.child.try_wait().unwrap()).success());
         }
-        let (mut attempts, mut repeats, mut recovered) = (HashSet::new(), 0, 0);
+        let (mut attempts, mut repeats) = (HashSet::new(), 0);
         for line in self.lines() {
             let field = |name| line.split_once(name)?.1.split([',', '}']).next();
             if let Some((uid, attempt)) = field("\"uid\":").zip(field("\"attempt\":")) {
                 repeats += usize::from(!attempts.insert(format!("{uid}{attempt}")));
-            } else if line.contains("recovered the jobs") {
-                recovered += field("\"jobs\":").and_then(|jobs| jobs.parse().ok()).unwrap_or(0);
             }
             assert!(!line.contains("panicked"), "{line}");
         }
-        format!("{} attempts logged, {repeats} repeats, {recovered} jobs recovered from lost leases", attempts.len())
+        (attempts.len(), repeats)
     }
 
     fn lines(&self) -> impl Iterator<Item = String> {

@@ -2,8 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use jiff::Timestamp;
-use jobcell::config::{Missed, Schedule, Timing};
-use jobcell::{Queue, Redis};
+use jobcell::internals::{Missed, Schedule, Timing};
+use jobcell::internals::{Queue, Redis};
 
 use crate::support::*;
 
@@ -42,7 +42,7 @@ impl Clocked {
             .set_schedule(&Schedule { name: "s".into(), timing, job_class: "A".into(), params, missed, unique: false })
             .await
             .unwrap();
-        Self { queues: [(); 3].map(|()| queue.through(redis.apart())), seconds }
+        Self { queues: [(); 3].map(|()| queue.with_connection(redis.dedicated())), seconds }
     }
 
     /// Returns how many jobs there are in all.

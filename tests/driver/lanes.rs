@@ -1,14 +1,17 @@
 //! Held jobs, and peeking at jobs wherever they are.
 
-use jobcell::store::queue::{Pull, Wish};
+use jobcell::internals::{FetchRequest, Pull};
 
 use super::*;
 
 on_both_drivers!(lanes_take_turns_and_each_keeps_its_order, peeking_pages_through_each_place_and_moves_nothing);
 
 async fn pull(consumer: &mut Consumer, most: usize) -> Vec<Reservation> {
-    let wish =
-        Wish { pulls: vec![Pull { gate: lane("").gate, most, limits: Default::default() }], most, ..Wish::default() };
+    let wish = FetchRequest {
+        pulls: vec![Pull { gate: lane("").gate, most, limits: Default::default() }],
+        most,
+        ..FetchRequest::default()
+    };
     consumer.exchange(wish).await.unwrap().reservations
 }
 
@@ -51,15 +54,15 @@ async fn peeking_pages_through_each_place_and_moves_nothing(rig: Rig) {
 
     let before = rig.queue.counts().await.unwrap();
     for (place, expected) in [
-        (Place::Held, Vec::from_iter(0..4)),
-        (Place::Processing, Vec::from_iter(4..11)),
-        (Place::Ready, Vec::from_iter(11..20)),
-        (Place::Delayed, vec![23, 22, 21, 20]),
+        (JobState::Held, Vec::from_iter(0..4)),
+        (JobState::Processing, Vec::from_iter(4..11)),
+        (JobState::Ready, Vec::from_iter(11..20)),
+        (JobState::Delayed, vec![23, 22, 21, 20]),
     ] {
         let seen = rig.peek(place).await.into_iter().map(|seen| seen.entry.unwrap().uid.parse::<u32>().unwrap());
         assert_eq!(Vec::from_iter(seen), expected, "{place}");
     }
-    assert_eq!(rig.peek(Place::Held).await[0].lane, Some(lane("a")));
-    assert_eq!(rig.peek(Place::Delayed).await[0].due_at.unwrap().as_second(), 1_000_006);
+    assert_eq!(rig.peek(JobState::Held).await[0].lane, Some(lane("a")));
+    assert_eq!(rig.peek(JobState::Delayed).await[0].due_at.unwrap().as_second(), 1_000_006);
     assert_eq!(rig.queue.counts().await.unwrap(), before);
 }

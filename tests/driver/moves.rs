@@ -1,6 +1,6 @@
 //! The five operations, delays, dead letters and recovery.
 
-use jobcell::store::queue::LeaseLost;
+use jobcell::internals::LeaseLost;
 
 use super::*;
 
@@ -101,10 +101,10 @@ async fn an_expired_run_loses_its_jobs_to_the_front_of_the_queue(rig: Rig) {
         jobs.extend(gone.reserve(500).await.unwrap());
     }
     let mut heir = rig.consumer().await;
-    assert_eq!(rig.queue.recover(gone.lease().run()).await.unwrap(), 0, "its lease still holds");
+    assert_eq!(rig.queue.recover(gone.lease().consumer()).await.unwrap(), 0, "its lease still holds");
     rig.wait(11);
-    assert_eq!(heir.lease().renew().await.unwrap(), [gone.lease().run()]);
-    assert_eq!(rig.queue.recover(gone.lease().run()).await.unwrap(), 10_000);
+    assert_eq!(heir.lease().renew().await.unwrap(), [gone.lease().consumer()]);
+    assert_eq!(rig.queue.recover(gone.lease().consumer()).await.unwrap(), 10_000);
 
     assert!(gone.ack(&jobs[0]).await.unwrap_err().is::<LeaseLost>());
     assert!(gone.lease().renew().await.unwrap_err().is::<LeaseLost>());
@@ -126,7 +126,7 @@ async fn an_expired_run_loses_its_jobs_to_the_front_of_the_queue(rig: Rig) {
 async fn a_waiter_sees_a_job_and_claims_nothing(rig: Rig) {
     let mut consumer = rig.consumer().await;
     let cursor = consumer.exchange(Default::default()).await.unwrap().cursor;
-    let waiter = rig.queue.through(rig.queue.redis().apart());
+    let waiter = rig.queue.with_connection(rig.queue.redis().dedicated());
     assert!(!waiter.wait_until_ready(cursor.as_deref(), Duration::from_millis(10)).await.unwrap());
     let (woken, ()) = tokio::join!(waiter.wait_until_ready(cursor.as_deref(), LEASE), rig.push(2, Due::Now));
     assert!(woken.unwrap());

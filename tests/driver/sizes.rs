@@ -5,8 +5,8 @@ use super::*;
 on_both_drivers!(whole_batches_are_acked_wherever_they_lie, large_entries_keep_their_bytes_through_every_move);
 
 async fn processing(rig: &Rig) -> Vec<u32> {
-    let uid = |sighting: Sighting| sighting.entry.unwrap().uid.parse().unwrap();
-    let mut uids: Vec<_> = rig.peek(Place::Processing).await.into_iter().map(uid).collect();
+    let uid = |sighting: JobSnapshot| sighting.entry.unwrap().uid.parse().unwrap();
+    let mut uids: Vec<_> = rig.peek(JobState::Processing).await.into_iter().map(uid).collect();
     uids.sort_unstable();
     uids
 }
@@ -27,7 +27,7 @@ async fn whole_batches_are_acked_wherever_they_lie(rig: Rig) {
     end_all(&mut consumer, &batches[3], || End::Ack).await;
     assert_eq!(rig.queue.counts().await.unwrap().unowned, 0);
     assert_eq!(
-        rig.call::<u32>(&format!("HLEN {{q}}:owned:{}", consumer.lease().run())).await,
+        rig.call::<u32>(&format!("HLEN {{q}}:owned:{}", consumer.lease().consumer())).await,
         2,
         "nothing is left of them"
     );
@@ -44,7 +44,7 @@ async fn large_entries_keep_their_bytes_through_every_move(rig: Rig) {
     assert!(rig.queue.unowned(false).await.unwrap().is_empty());
 
     rig.wait(11);
-    assert_eq!(rig.queue.recover(gone.lease().run()).await.unwrap(), 10);
+    assert_eq!(rig.queue.recover(gone.lease().consumer()).await.unwrap(), 10);
     rig.queue.retry_dead(&rig.queue.dead_page(None, true, 9).await.unwrap()).await.unwrap();
     let mut heir = rig.consumer().await;
     let jobs = heir.reserve(12).await.unwrap();
@@ -53,7 +53,7 @@ async fn large_entries_keep_their_bytes_through_every_move(rig: Rig) {
     end_all(&mut heir, &jobs, || End::Ack).await;
     assert_eq!(rig.counts().await, [0, 0, 0, 0, 12]);
     assert_eq!(
-        rig.call::<u32>(&format!("HLEN {{q}}:owned:{}", heir.lease().run())).await,
+        rig.call::<u32>(&format!("HLEN {{q}}:owned:{}", heir.lease().consumer())).await,
         2,
         "nothing is left of them"
     );

@@ -107,7 +107,7 @@ async fn a_dead_worker_does_not_keep_the_driver_from_changing_for_good() {
     gone.reserve(1).await.unwrap();
     rig.wait(11);
     assert!(rig.queue.clone().with_driver(Driver::Stream).await.is_err(), "it still owns a job");
-    rig.queue.recover(gone.lease().run()).await.unwrap();
+    rig.queue.recover(gone.lease().consumer()).await.unwrap();
     rig.queue.clone().with_driver(Driver::Stream).await.unwrap();
     assert_eq!(uids(&rig.consumer().await.reserve(9).await.unwrap()), [0]);
 }

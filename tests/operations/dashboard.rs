@@ -1,6 +1,5 @@
 use std::process::Command;
 
-use super::address_of;
 use crate::support::*;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
@@ -27,7 +26,7 @@ fn an_operator_sees_and_fixes_things_in_a_browser() {
 
     let dashboard = stage.start("dashboard --listen 127.0.0.1:0");
     let mut browser = Command::new("node");
-    browser.arg(node_tools().join("dashboard.js")).args([&address_of(&dashboard, "dashboard is at"), MARKUP]);
+    browser.arg(node_tools().join("dashboard.js")).args([&dashboard.address("dashboard is at"), MARKUP]);
     let output = browser.arg(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots")).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
@@ -42,7 +41,7 @@ fn an_operator_sees_and_fixes_things_in_a_browser() {
 fn only_its_own_pages_can_change_anything() {
     let stage = Stage::new();
     let dashboard = stage.start("dashboard --listen 127.0.0.1:0");
-    let address = address_of(&dashboard, "dashboard is at");
+    let address = dashboard.address("dashboard is at");
     let pause = |headers: &str| {
         let request = format!("POST /act\nContent-Type: application/x-www-form-urlencoded\n{headers}");
         http(&address, &request, "what=%7B%22PauseQueue%22%3Atrue%7D&back=//elsewhere.example")
@@ -72,7 +71,7 @@ fn beyond_loopback_it_needs_a_password() {
     }
     let mut command = stage.command("dashboard --listen 127.0.0.1:0 --host jobs.example");
     let dashboard = Running::start(command.env("JOBCELL_DASHBOARD_PASSWORD", "open:sesame"));
-    let address = address_of(&dashboard, "dashboard is at");
+    let address = dashboard.address("dashboard is at");
     let visit = |login: &str| {
         let login = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, login);
         http(&address, &format!("GET /\nHost: jobs.example\nAuthorization: Basic {login}"), "").0

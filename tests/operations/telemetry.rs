@@ -1,13 +1,12 @@
 use rustix::process::Signal;
 
-use super::address_of;
 use crate::support::*;
 
 #[test]
 fn metrics_count_jobs_and_readiness_follows_redis_and_stopping() {
     let stage = Stage::with_probe("--max-attempts 2 --backoff 0");
     let worker = stage.worker("--listen 127.0.0.1:0 --lease 1s");
-    let address = address_of(&worker, "metrics are at");
+    let address = worker.address("metrics are at");
     let get = |path| http(&address, &format!("GET {path}"), "");
     stage.push_many("probe", [json!({}), json!({ "fail": 2 })]);
     stage.push("unknown", json!({}));

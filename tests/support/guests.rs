@@ -23,6 +23,14 @@ pub fn guest(name: &str) -> String {
     built.get_or_init(build).clone()
 }
 
+/// A core module in which each of `size` nested loops must carry each of `size` locals.
+pub fn slow_to_compile(name: &str, size: usize) -> String {
+    let [locals, loops, ends] = ["i32 ", "loop ", "local.get 0 br_if 0 end "].map(|text| text.repeat(size));
+    let work: String = (0..size).map(|n| format!("(local.set {n} (i32.load (local.get {n})))")).collect();
+    let handle = "(func $handle (type $handle) i32.const 0)";
+    format!("(memory $memory 1) {handle} (func (export \"{name}\") (local {locals}) {loops} {work} {ends})")
+}
+
 /// A component around `core`, the fields of a core module that defines `$memory` and `$handle`.
 pub fn wat_guest(dir: &Path, name: &str, core: &str) -> PathBuf {
     let path = dir.join(format!("{name}.wasm"));

@@ -1,3 +1,4 @@
+mod cgroup;
 mod deployment;
 mod fleet;
 mod guests;
@@ -13,9 +14,10 @@ mod web;
 
 use std::time::{Duration, Instant};
 
+pub use cgroup::Cgroup;
 pub use deployment::{Deployment, Topology};
 pub use fleet::{Fleet, now_micros};
-pub use guests::{guest, repository, wat_guest};
+pub use guests::{guest, repository, slow_to_compile, wat_guest};
 pub use postgres::Postgres;
 pub use process::{Event, Finished, Running};
 pub use proxy::{Moment, Proxy};

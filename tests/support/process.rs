@@ -113,6 +113,11 @@ impl Running {
         eventually(text, || self.lines.lock().unwrap().iter().find(|line| line.to_string().contains(text)).cloned())
     }
 
+    /// The address in the line that says where something is served.
+    pub fn address(&self, what: &str) -> String {
+        self.logs(what)["message"].as_str().unwrap().split('/').nth(2).unwrap().to_owned()
+    }
+
     /// The probe's `start` or `end` lines.
     pub fn events(&self, name: &str) -> Vec<Event> {
         let event = |line: &Value| {

@@ -5,7 +5,7 @@ use super::output::{self, bar, note, say, table};
 use super::{Context, wrong_call};
 use crate::ops::dead_letters::{self, Filter, Opened, Remedy, Search, Tally};
 use crate::store::Queue;
-use crate::store::queue::Buried;
+use crate::store::queue::DeadJob;
 use crate::text::{Lines, ago, clip, plural};
 
 /// See, retry and forget dead letters
@@ -85,7 +85,7 @@ async fn list(context: &Context, filter: &Filter, limit: Option<usize>) -> Resul
                 dead_letters::open(&queue, group).await?.iter().try_for_each(output::json)?;
             }
         } else {
-            rows.extend(letters.into_iter().map(|Buried { place, letter, .. }| {
+            rows.extend(letters.into_iter().map(|DeadJob { place, letter, .. }| {
                 let message = clip(letter.message.lines().next().unwrap_or_default(), 80);
                 let class = letter.job_class.unwrap_or_default();
                 [place.id, ago(letter.failed_at, queue.now()), class, letter.kind.to_string(), message]

@@ -3,7 +3,7 @@ use anyhow::Result;
 use super::Context;
 use super::output::{self, note, table};
 use crate::ops::jobs::{self, JobView};
-use crate::store::queue::{PeekCursor, Place};
+use crate::store::queue::{JobState, PeekCursor};
 use crate::text::clip;
 
 /// See and cancel single jobs
@@ -21,7 +21,7 @@ enum Action {
     List {
         /// Only jobs in this state
         #[arg(long)]
-        state: Option<Place>,
+        state: Option<JobState>,
         /// The most to list in each state
         #[arg(long, value_name = "N", default_value = "20")]
         limit: usize,
@@ -57,9 +57,11 @@ impl Args {
     }
 }
 
-async fn list(context: &Context, state: Option<Place>, limit: usize) -> Result<()> {
+async fn list(context: &Context, state: Option<JobState>, limit: usize) -> Result<()> {
     let (queue, mut rows) = (context.queue().await?, Vec::new());
-    for place in state.map_or(vec![Place::Processing, Place::Ready, Place::Held, Place::Delayed], |place| vec![place]) {
+    for place in state
+        .map_or(vec![JobState::Processing, JobState::Ready, JobState::Held, JobState::Delayed], |place| vec![place])
+    {
         let (mut seen, mut cursor) = (0, PeekCursor::default());
         while seen < limit
             && let page @ [_, ..] = &*jobs::page(&queue, place, &mut cursor, (limit - seen).min(500)).await?

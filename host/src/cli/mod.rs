@@ -87,14 +87,17 @@ enum Command {
         #[arg(default_value = "component")]
         input: crate::sandbox::Input,
         #[arg(long)]
+        memory: u64,
+        #[arg(long)]
         compact: bool,
     },
 }
 
+/// The `jobcell` command.
 pub fn main() -> ExitCode {
     let Cli { command, flags } = Cli::parse();
     let ended = match command {
-        Command::Compile { input, compact } => crate::sandbox::compile_as_child(input, compact),
+        Command::Compile { input, compact, memory } => crate::sandbox::compile_as_child(input, compact, memory),
         command => start(command, flags),
     };
     match ended {

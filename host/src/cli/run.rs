@@ -10,10 +10,11 @@ use super::engines::Engines;
 use super::manifest_flags::ManifestFlags;
 use super::output::{self, note, spinner};
 use super::{Context, wrong_call};
-use crate::config::{Manifest, OperatorFile, Period, Terms};
+use crate::config::{EffectiveConfig, Manifest, OperatorFile, Period};
 use crate::job::{Entry, JobResult, Outcome, Pattern, Verdict, random_uid};
 use crate::project::Source;
-use crate::sandbox::{Attempt, LocalServices, Owner, Program, Sandbox, Turns};
+use crate::sandbox::{Attempt, LocalServices, Owner, Sandbox, Unshared};
+use crate::share::HandlerId;
 use crate::text::{Lines, OneLine, clip, roughly};
 
 /// Run one job in the real sandbox, with no Redis
@@ -68,16 +69,17 @@ impl Args {
         }
         // Whoever runs the job is its operator too, so a host on the command line is both asked for and granted.
         let hosts_for_all = self.keys.allow_hosts.clone().unwrap_or_default();
-        let terms = Arc::new(Terms::new(&manifest, &OperatorFile { hosts_for_all, ..context.file()?.clone() })?);
+        let config =
+            Arc::new(EffectiveConfig::new(&manifest, &OperatorFile { hosts_for_all, ..context.file()?.clone() })?);
         let artifact = source.build().await?.artifact(&Engines { context, target: None }).await?;
         let sandbox = Sandbox::single()?;
         let code = {
             let _spinner = spinner().with_message("loading");
-            sandbox.load(&artifact.blob, &Owner::new(&terms.handler, terms.policies()), &artifact).await?
+            sandbox.load(&artifact.blob, &Owner::new(&config.handler, config.policies()), &artifact).await?
         };
-        let program = Program::new(&sandbox, code, terms);
+        let program = sandbox.program(HandlerId::unused(), code, config);
         let attempt = Attempt { entry, services: Arc::new(LocalServices::default()) };
-        report(context, program.run(attempt, &Turns::new(1, || {})).await)
+        report(context, program.run(attempt, Arc::new(Unshared)).await)
     }
 
     fn entry(&self, manifest: &Manifest) -> Result<Entry> {
@@ -130,6 +132,8 @@ fn report(context: &Context, Outcome { verdict, usage }: Outcome) -> Result<()> 
             })?;
             bail!("the job failed ({kind}): {message}")
         }
-        Verdict::Interrupted | Verdict::Cancelled => bail!("the sandbox had no room for the job"),
+        Verdict::Interrupted | Verdict::Displaced(_) | Verdict::Cancelled => {
+            bail!("the sandbox had no room for the job")
+        }
     }
 }

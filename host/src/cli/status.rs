@@ -57,5 +57,12 @@ fn print(status: &Status, now: jiff::Timestamp) -> Result<()> {
         let running = format!("{}/{}", worker.running, worker.concurrency);
         [worker.to_string(), running, ago(worker.started_at, now), worker.jobcell_version.clone()]
     });
-    table(["WORKER", "RUNNING", "STARTED", "JOBCELL"], rows)
+    table(["WORKER", "RUNNING", "STARTED", "JOBCELL"], rows)?;
+    for worker in status.workers.iter().filter(|worker| !worker.waiting_for_memory.is_empty()) {
+        say(format_args!(
+            "on {worker}, jobs are waiting for memory: {}",
+            OneLine(&worker.waiting_for_memory.join(", "))
+        ))?;
+    }
+    Ok(())
 }

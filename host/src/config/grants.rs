@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{HostPattern, Period, Place, SecretSource, Size, file};
+use super::{HostPattern, Period, Place, Rate, SecretSource, Size, file};
 use crate::job::Pattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -47,6 +47,9 @@ pub struct Grant {
     pub max_store_calls: Option<u64>,
     pub max_transfer: Option<Size>,
     pub max_key_value: Option<Size>,
+    pub max_stored: Option<Size>,
+    pub max_concurrent: Option<u32>,
+    pub max_rate: Option<Rate>,
     pub allow_hosts: Option<Vec<HostPattern>>,
     pub folders: Option<Vec<Folder>>,
     pub settings: BTreeMap<String, String>,

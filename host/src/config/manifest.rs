@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{HostPattern, Period, Rate, Size, file};
-use crate::job::{Action, Backoff, Kind, Limit, Limits, Pattern, Policy, check_class};
+use super::{HostPattern, Period, Rate, file, with_policy_keys};
+use crate::job::{Backoff, Kind, Limit, Limits, Pattern, Policy, check_class};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
@@ -21,52 +21,36 @@ pub enum Isolation {
     Handler,
 }
 
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Manifest {
-    pub name: String,
-    pub classes: Vec<Pattern>,
-    pub timeout: Option<Period>,
-    pub cpu: Option<Period>,
-    pub memory: Option<Size>,
-    pub max_attempts: Option<u32>,
-    pub backoff: Option<Period>,
-    pub max_backoff: Option<Period>,
-    pub keep_results: Option<Period>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub on: BTreeMap<Kind, Action>,
-    pub on_failure: Option<String>,
-    pub isolation: Isolation,
-    pub rate: Option<Rate>,
-    pub max_concurrent: Option<u32>,
-    pub key: Option<String>,
-    pub rate_per_key: Option<Rate>,
-    pub max_concurrent_per_key: Option<u32>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub allow_hosts: Vec<HostPattern>,
-    pub push_classes: Option<Vec<Pattern>>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub settings: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub class: BTreeMap<Pattern, ClassPolicy>,
+with_policy_keys! {
+    flags: false,
+    #[skip_serializing_none]
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct Manifest {
+        pub name: String,
+        pub classes: Vec<Pattern>,
+    } {
+        pub isolation: Isolation,
+        pub key: Option<String>,
+        pub rate_per_key: Option<Rate>,
+        pub max_concurrent_per_key: Option<u32>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pub allow_hosts: Vec<HostPattern>,
+        pub push_classes: Option<Vec<Pattern>>,
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        pub settings: BTreeMap<String, String>,
+        #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+        pub class: BTreeMap<Pattern, ClassPolicy>,
+    }
 }
 
-/// The keys that a `[class.…]` table may set apart from the rest of its handler.
-#[skip_serializing_none]
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ClassPolicy {
-    pub timeout: Option<Period>,
-    pub cpu: Option<Period>,
-    pub memory: Option<Size>,
-    pub max_attempts: Option<u32>,
-    pub backoff: Option<Period>,
-    pub max_backoff: Option<Period>,
-    pub keep_results: Option<Period>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub on: BTreeMap<Kind, Action>,
-    pub on_failure: Option<String>,
+with_policy_keys! {
+    flags: false,
+    /// A `[class.…]` table.
+    #[skip_serializing_none]
+    #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct ClassPolicy {} {}
 }
 
 pub fn check_handler_name(name: &str) -> Result<()> {
@@ -110,7 +94,9 @@ impl Manifest {
         let limit = |rate: Option<Rate>, concurrent| Limit { rate: rate.map(|rate| rate.0), concurrent };
         let (in_all, per_key) =
             (limit(self.rate, self.max_concurrent), limit(self.rate_per_key, self.max_concurrent_per_key));
-        Limits { in_all, per_key, key: self.key.clone() }
+        let classes = self.class.iter().map(|(class, own)| (class.clone(), limit(own.rate, own.max_concurrent)));
+        let classes = classes.filter(|(_, limit)| *limit != Limit::default()).collect();
+        Limits { in_all, per_key, ceiling: None, key: self.key.clone(), classes }
     }
 
     pub fn serves(&self, class: &Pattern) -> bool {
@@ -142,9 +128,9 @@ impl Manifest {
     }
 }
 
-fn check_limits(Limits { in_all, per_key, key }: &Limits) -> Result<()> {
+fn check_limits(Limits { in_all, per_key, key, classes, .. }: &Limits) -> Result<()> {
     ensure!(
-        in_all.concurrent != Some(0) && per_key.concurrent != Some(0),
+        classes.values().chain([in_all, per_key]).all(|limit| limit.concurrent != Some(0)),
         "a `max_concurrent` of 0 would never start a job; use `jobcell pause` for that"
     );
     match key {

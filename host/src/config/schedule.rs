@@ -87,7 +87,7 @@ pub struct Schedule {
 impl Schedule {
     pub fn job(&self) -> Result<NewJob> {
         let job = NewJob::new(&self.job_class, &self.params)?;
-        if self.unique { job.unique(&format!("schedule:{}", self.name)) } else { Ok(job) }
+        Ok(if self.unique { job.unique(&format!("schedule:{}", self.name))? } else { job })
     }
 
     /// Whether a job is owed, given the oldest tick that has not been dealt with.

@@ -18,7 +18,7 @@ impl NewBatch {
     pub fn new(jobs: &mut [NewJob], then: Option<NewJob>) -> Self {
         let id = random_uid();
         for job in jobs {
-            job.marks.batch = Some(id.clone());
+            job.metadata.batch = Some(id.clone());
         }
         Self { id, then }
     }
@@ -40,8 +40,11 @@ impl NewBatch {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Batch {
+    /// What pushing it returned.
     pub id: String,
+    /// How many jobs it has.
     pub total: u64,
+    /// Those that succeeded.
     pub done: u64,
     /// Dead letters and cancelled jobs.
     pub failed: u64,
@@ -49,11 +52,12 @@ pub struct Batch {
     pub open: bool,
     /// In Unix milliseconds.
     pub created_at: i64,
+    /// When the last job ended.
     pub finished_at: Option<i64>,
 }
 
 impl Batch {
-    pub fn state(&self) -> &'static str {
+    pub(crate) fn state(&self) -> &'static str {
         match self.finished_at {
             Some(_) => "finished",
             None if self.open => "being pushed",

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::entry::is_default;
 use super::{Entry, Failure, Kind};
 use crate::text::clip;
 
@@ -22,6 +23,9 @@ pub struct DeadLetter {
     pub handler: Option<String>,
     pub version: Option<u32>,
     pub failed_at: Timestamp,
+    /// What it counts against its handler's `max_stored`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub charged_bytes: u32,
 }
 
 impl DeadLetter {
@@ -38,11 +42,22 @@ impl DeadLetter {
             handler: None,
             version: None,
             failed_at: now,
+            charged_bytes: 0,
         }
     }
 
     pub fn of(entry: &Entry, attempts: u32, failure: Failure, now: Timestamp) -> Self {
         Self { job_class: Some(entry.class.clone()), attempts, ..Self::new(entry.uid.clone(), failure, now) }
+    }
+
+    /// Roughly, as stored.
+    pub fn size(&self) -> usize {
+        self.message.len() + self.backtrace.len() + self.output.len() + 300
+    }
+
+    /// For a handler that has used up its room in Redis.
+    pub fn shortened(self) -> Self {
+        Self { message: clip(&self.message, 300), backtrace: String::new(), output: String::new(), ..self }
     }
 
     /// What letters with a common cause share: class, kind, and the message less its ids and numbers.

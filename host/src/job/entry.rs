@@ -8,7 +8,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Trace, check_class, normal_class};
+use super::{JobCharge, Trace, check_class, normal_class};
 
 pub const MAX_ENTRY_BYTES: usize = 8 << 20;
 const MAX_UID_BYTES: usize = 128;
@@ -21,12 +21,15 @@ pub fn random_uid() -> String {
 /// What jobcell notes in an entry, under its `jobcell` field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Marks {
+pub struct Metadata {
     /// For how many seconds the producer wants the result kept.
     #[serde(skip_serializing_if = "is_default")]
     pub keep_result: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub snoozes: u32,
+    /// How often it was displaced.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interruptions: u32,
     /// An `on_failure` job, which never triggers another.
     #[serde(skip_serializing_if = "is_default")]
     pub reports_failure: bool,
@@ -35,6 +38,9 @@ pub struct Marks {
     pub unique: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub batch: Option<String>,
+    /// For a follow-up, what its end refunds.
+    #[serde(skip_serializing_if = "is_default")]
+    pub charge: Option<JobCharge>,
     /// The canary version that it failed on, and must not meet again.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_on_canary: u32,
@@ -52,7 +58,7 @@ pub struct Entry {
     pub class: String,
     /// How many attempts are already spent.
     pub attempts: u32,
-    pub marks: Marks,
+    pub metadata: Metadata,
     /// These are for telemetry, so one that cannot be read is only left out.
     pub available_at: Option<i64>,
     pub trace: Option<Trace>,
@@ -71,14 +77,14 @@ pub struct Malformed {
 #[derive(Deserialize)]
 struct Fields<'a> {
     uid: Option<String>,
-    /// See `field_for_uid` in owned.lua.
+    /// See `field_for_uid` in reservations.lua.
     jobcell_uid: Option<String>,
     #[serde(borrow)]
     job_class: Cow<'a, str>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
     attempts: Option<u32>,
-    jobcell: Option<Marks>,
+    jobcell: Option<Metadata>,
     #[serde(borrow)]
     available_at: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -120,7 +126,7 @@ impl Entry {
             attempts: fields.attempts.unwrap_or(0),
             available_at: fields.available_at.and_then(|time| time.get().parse().ok()),
             trace: fields.traceparent.and_then(|trace| serde_json::from_str(trace.get()).ok()),
-            marks: fields.jobcell.unwrap_or_default(),
+            metadata: fields.jobcell.unwrap_or_default(),
             params: params.map(|params| {
                 let start = params.as_ptr().addr() - text.as_ptr().addr();
                 start..start + params.len()
@@ -140,12 +146,12 @@ impl Entry {
     }
 
     /// The entry to file again. `params` and unknown fields keep their bytes.
-    pub fn refiled(&self, attempts: u32, marks: &Marks, available_at: i64) -> Bytes {
+    pub fn refiled(&self, attempts: u32, metadata: &Metadata, available_at: i64) -> Bytes {
         let rewrite = || -> serde_json::Result<Vec<u8>> {
             let mut others: BTreeMap<String, &RawValue> = serde_json::from_str(&self.text)?;
             let ours = ["uid", "jobcell_uid", "attempts", "available_at", "jobcell"];
             others.retain(|name, _| !ours.contains(&name.as_str()));
-            let jobcell = (!is_default(marks)).then(|| to_raw_value(marks)).transpose()?;
+            let jobcell = (!is_default(metadata)).then(|| to_raw_value(metadata)).transpose()?;
             serde_json::to_vec(&Refiled { uid: &self.uid, others, attempts, available_at, jobcell })
         };
         rewrite().expect("the text was read as a JSON object").into()
@@ -164,9 +170,9 @@ struct Refiled<'a> {
 }
 
 fn check_size(bytes: usize) -> Result<()> {
-    // Filing an entry again adds a uid and marks, which must not push it over the limit.
-    const ROOM_FOR_MARKS: usize = 1024;
-    ensure!(bytes <= MAX_ENTRY_BYTES + ROOM_FOR_MARKS, too_large(bytes));
+    // Enqueuing an entry again adds a uid and metadata, which must not push it over the limit.
+    const ROOM_FOR_METADATA: usize = 1024;
+    ensure!(bytes <= MAX_ENTRY_BYTES + ROOM_FOR_METADATA, too_large(bytes));
     Ok(())
 }
 
@@ -204,7 +210,7 @@ mod tests {
         let entry = parse(&format!(r#"{{"x":[1.50 ],"job_class":"\\A","params":{params}}}"#)).unwrap();
         assert_eq!((entry.class.as_str(), entry.params()), ("A", params));
         assert_eq!(
-            entry.refiled(2, &entry.marks, 7),
+            entry.refiled(2, &entry.metadata, 7),
             format!(
                 r#"{{"uid":"spare","job_class":"\\A","params":{params},"x":[1.50 ],"attempts":2,"available_at":7}}"#
             )

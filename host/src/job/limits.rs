@@ -1,12 +1,13 @@
 //! Limits on when jobs start, which hold across the fleet.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
+use super::{Gate, Pattern};
 use crate::text::OneLine;
 
 const LONGEST_KEY: usize = 100;
@@ -20,6 +21,10 @@ pub struct RateLimit {
 }
 
 impl RateLimit {
+    pub fn is_faster_than(self, other: Self) -> bool {
+        u128::from(self.starts) * u128::from(other.window) > u128::from(other.starts) * u128::from(self.window)
+    }
+
     /// How soon after it is granted a start must happen. `free_at` in limits.lua lengthens the window by as much.
     pub fn leeway(self) -> Duration {
         Duration::from_millis(self.window / 50)
@@ -34,13 +39,25 @@ pub struct Limit {
 }
 
 /// A handler's.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Limits {
     pub in_all: Limit,
     pub per_key: Limit,
+    /// The operator's.
+    pub ceiling: Option<RateLimit>,
     /// A JSON pointer to the field of the params that tells tenants apart.
-    #[serde(skip)]
     pub key: Option<String>,
+    /// These hold as well as the others.
+    pub classes: BTreeMap<Pattern, Limit>,
+}
+
+/// All that hold at one gate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct GateLimits {
+    pub in_all: Limit,
+    pub per_key: Limit,
+    pub ceiling: Limit,
+    pub class: Limit,
 }
 
 impl Limits {
@@ -48,8 +65,38 @@ impl Limits {
         *self != Self::default()
     }
 
+    /// Where a job of this class waits for its turn.
+    pub fn gate_for(&self, handler: &str, class: &str) -> Gate {
+        let own = self.classes.keys().filter(|pattern| pattern.matches(class)).max_by_key(|pattern| pattern.rank());
+        own.map_or_else(
+            || Gate::Handler(handler.to_owned()),
+            |own| Gate::HandlerClass(handler.to_owned(), own.to_string()),
+        )
+    }
+
+    pub fn gates(&self, handler: &str) -> impl Iterator<Item = Gate> {
+        let own = self.classes.keys().map(|class| Gate::HandlerClass(handler.to_owned(), class.to_string()));
+        own.chain([Gate::Handler(handler.to_owned())])
+    }
+
+    pub fn at(&self, gate: &Gate) -> GateLimits {
+        let class = match gate {
+            Gate::HandlerClass(_, own) => self.classes.iter().find(|(class, _)| class.as_str() == own),
+            Gate::Handler(_) => None,
+            _ => return GateLimits::default(),
+        };
+        let (ceiling, class) = (Limit { rate: self.ceiling, concurrent: None }, class.map(|(_, limit)| *limit));
+        GateLimits { in_all: self.in_all, per_key: self.per_key, ceiling, class: class.unwrap_or_default() }
+    }
+
+    /// Whether jobs must come through `gate`, to be counted or to take turns by key.
+    pub fn hold_at(&self, gate: &Gate) -> bool {
+        self.key.is_some() || self.at(gate) != GateLimits::default()
+    }
+
     pub fn leeway(&self) -> Option<Duration> {
-        self.in_all.rate.into_iter().chain(self.per_key.rate).map(RateLimit::leeway).min()
+        let rates = self.classes.values().chain([&self.in_all, &self.per_key]).filter_map(|limit| limit.rate);
+        rates.chain(self.ceiling).map(RateLimit::leeway).min()
     }
 
     /// The lane of a job with these params. Jobs that lack the field share one, and `7` is the same key as `"7"`.

@@ -17,14 +17,23 @@ const MAX_MESSAGE_BYTES: usize = 8 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// The handler returned an error.
     Error,
+    /// It panicked, exited or trapped.
     Trap,
+    /// It passed its `timeout` or `cpu`.
     Timeout,
+    /// The handler gave it up.
     Discarded,
+    /// It passed its `memory`.
     Memory,
+    /// It overflowed its stack.
     Stack,
+    /// It passed another limit.
     Quota,
+    /// Its entry could not be read.
     Malformed,
+    /// Workers kept dying while they had it.
     Crashed,
     /// Only in a kept result: a cancelled job leaves no dead letter.
     Cancelled,
@@ -70,8 +79,10 @@ pub enum Verdict {
     },
     Failed(Box<Failure>),
     Snoozed(Duration),
-    /// Stopped by the worker, for a reason that is not the job's fault.
+    /// The worker is stopping, or has lost its lease.
     Interrupted,
+    /// Stopped for want of something that other jobs share. It is this failure only if it keeps happening.
+    Displaced(Box<Failure>),
     Cancelled,
 }
 
@@ -87,6 +98,8 @@ pub struct Usage {
     pub wall: Duration,
     pub cpu: Duration,
     pub peak_memory: u64,
+    /// Whether it needed more than one slice.
+    pub has_paused: bool,
 }
 
 #[derive(Debug)]
@@ -95,12 +108,31 @@ pub struct Outcome {
     pub usage: Usage,
 }
 
-/// The value of `PREFIX:result:UID`.
+/// How a job ended. It is the value of `PREFIX:result:UID`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "lowercase", try_from = "StoredResult")]
 pub enum JobResult {
-    Done { result: Option<Box<RawValue>> },
-    Failed { kind: Kind, message: String },
+    /// The job succeeded.
+    Done {
+        /// What its handler returned, as JSON.
+        result: Option<Box<RawValue>>,
+    },
+    /// The job is a dead letter, or was cancelled.
+    Failed {
+        /// Why.
+        kind: Kind,
+        /// That of its last attempt.
+        message: String,
+    },
+}
+
+impl JobResult {
+    pub(crate) fn size(&self) -> usize {
+        match self {
+            Self::Done { result } => result.as_ref().map_or(0, |result| result.get().len()),
+            Self::Failed { message, .. } => message.len(),
+        }
+    }
 }
 
 /// serde cannot read a raw value inside a tagged enum.

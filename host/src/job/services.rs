@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::NoRoom;
 use crate::text::OneLine;
 
 /// What a key costs in a handler's store, besides its own bytes and its value's.
@@ -48,6 +49,7 @@ pub trait Services: Send + Sync {
     /// Some keys, and the cursor for more. The first and the last cursor are 0.
     async fn keys(&self, handler: &str, cursor: u64) -> Result<(Vec<String>, u64)>;
     async fn checkpoint(&self, uid: &str) -> Result<Option<String>>;
-    async fn save_checkpoint(&self, uid: &str, state: String) -> Result<()>;
+    /// `quota` is for all that the handler keeps in the queue.
+    async fn save_checkpoint(&self, handler: &str, uid: &str, state: String, quota: u64) -> Result<Option<NoRoom>>;
     fn report(&self, uid: &str, progress: Progress);
 }

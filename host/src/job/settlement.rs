@@ -1,17 +1,24 @@
-//! Reduces whatever happened to a job to one value, which the store applies in one step.
+//! The one value that the end of a reservation comes to, which the store applies in one step.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Action, DeadLetter, Entry, Failure, FollowUps, JobResult, Kind, Lane, Marks, NewJob, Policy, Verdict};
+use super::{
+    Charge, DeadLetter, Entry, Failure, FollowUps, JobCharge, JobResult, Kind, Lane, Metadata, Needs, NewJob, Policy,
+};
 
 /// How a reservation ends.
 #[derive(Debug, PartialEq)]
 pub enum End {
     Ack,
     Release {
+        entry: Bytes,
+        delay: Duration,
+    },
+    /// As `Release`, but while Redis is full it waits for room.
+    SetAside {
         entry: Bytes,
         delay: Duration,
     },
@@ -41,6 +48,9 @@ pub struct Effects {
     /// The unique key that the job gives up, and the batch that it leaves.
     pub unique: Option<String>,
     pub batch: Option<String>,
+    /// Besides those that the follow-ups carry.
+    pub charges: Vec<Charge>,
+    pub needs: Option<Needs>,
 }
 
 #[derive(Debug)]
@@ -51,16 +61,12 @@ pub struct Settlement {
     pub effects: Option<Box<Effects>>,
 }
 
-/// A job that was handed to a handler.
-pub struct Ran<'a> {
-    pub entry: &'a Entry,
-    pub policy: &'a Policy,
-    pub handler: &'a str,
-    pub version: u32,
-    pub is_canary: bool,
-}
-
 impl Settlement {
+    /// Whether Redis may refuse it.
+    pub fn needs_room(&self) -> bool {
+        self.effects.as_ref().is_some_and(|effects| effects.needs.is_some())
+    }
+
     /// An end that leaves nothing else behind.
     pub fn bare(entry: &Entry, end: End) -> Self {
         Self { uid: entry.uid.clone(), end, effects: None }
@@ -77,9 +83,9 @@ impl Settlement {
     }
 
     pub fn forwarded(entry: &Entry) -> Self {
-        let Marks { unique, batch, .. } = entry.marks.clone();
+        let Metadata { unique, batch, .. } = entry.metadata.clone();
         Self {
-            effects: Some(Box::new(Effects { unique, batch, ..Effects::default() })),
+            effects: Some(Box::new(Effects { unique, batch, charges: refund(entry), ..Effects::default() })),
             ..Self::bare(entry, End::Forward)
         }
     }
@@ -90,16 +96,16 @@ impl Settlement {
 
     /// Spends an attempt and files the job again.
     pub fn released(entry: &Entry, delay: Duration, now: Timestamp) -> Self {
-        Self::again(entry, entry.attempts.saturating_add(1), &entry.marks, delay, now)
+        Self::again(entry, entry.attempts.saturating_add(1), &entry.metadata, delay, now)
     }
 
     pub fn discarded(entry: &Entry, policy: &Policy, letter: DeadLetter) -> Self {
-        let report = policy.on_failure.as_ref().filter(|_| !entry.marks.reports_failure).and_then(|class| {
+        let report = policy.on_failure.as_ref().filter(|_| !entry.metadata.reports_failure).and_then(|class| {
             // Params near the size limit leave no room for the letter, so it may go without them.
             let mut job = NewJob::new(class, &letter.with_params(Some(entry)))
                 .or_else(|_| NewJob::new(class, &letter.with_params(None)))
                 .ok()?;
-            job.marks.reports_failure = true;
+            job.metadata.reports_failure = true;
             Some(job)
         });
         let result = JobResult::Failed { kind: letter.kind, message: letter.message.clone() };
@@ -112,103 +118,38 @@ impl Settlement {
         )
     }
 
-    fn again(entry: &Entry, attempts: u32, marks: &Marks, delay: Duration, now: Timestamp) -> Self {
+    pub(super) fn again(entry: &Entry, attempts: u32, metadata: &Metadata, delay: Duration, now: Timestamp) -> Self {
         let due = now.checked_add(delay).unwrap_or(Timestamp::MAX);
-        Self::bare(entry, End::Release { entry: entry.refiled(attempts, marks, due.as_second()), delay })
+        let charge =
+            metadata.charge.clone().map(|JobCharge(handler, bytes, _)| JobCharge(handler, bytes, due.as_millisecond()));
+        let charges = Vec::from_iter(refund(entry).into_iter().chain(charge.as_ref().map(JobCharge::charge)));
+        let refiled = entry.refiled(attempts, &Metadata { charge, ..metadata.clone() }, due.as_second());
+        let effects = (!charges.is_empty()).then(|| Box::new(Effects { charges, ..Effects::default() }));
+        Self { effects, ..Self::bare(entry, End::Release { entry: refiled, delay }) }
     }
 
     fn last(entry: &Entry, policy: &Policy, end: End, result: JobResult, mut follow_ups: FollowUps) -> Self {
         entry.trace.iter().for_each(|trace| follow_ups.trace(trace));
-        let asked = Duration::from_secs(entry.marks.keep_result).min(policy.max_keep_results);
+        let asked = Duration::from_secs(entry.metadata.keep_result).min(policy.max_keep_results);
         let keep = asked.max(policy.keep_results.unwrap_or_default());
-        let Marks { unique, batch, .. } = entry.marks.clone();
-        let any = !keep.is_zero() || !follow_ups.is_empty() || unique.is_some() || batch.is_some();
-        let effects = Effects { result: (!keep.is_zero()).then_some((result, keep)), follow_ups, unique, batch };
+        let Metadata { unique, batch, .. } = entry.metadata.clone();
+        let any = !keep.is_zero()
+            || !follow_ups.is_empty()
+            || unique.is_some()
+            || batch.is_some()
+            || entry.metadata.charge.is_some();
+        let effects = Effects {
+            result: (!keep.is_zero()).then_some((result, keep)),
+            follow_ups,
+            unique,
+            batch,
+            charges: refund(entry),
+            needs: None,
+        };
         Self { effects: any.then(|| Box::new(effects)), ..Self::bare(entry, end) }
     }
 }
 
-impl Ran<'_> {
-    /// The outcome table. `now` is asked for only where it is needed.
-    pub fn settle(&self, verdict: Verdict, now: impl FnOnce() -> Timestamp) -> Settlement {
-        let Self { entry, policy, .. } = *self;
-        match verdict {
-            Verdict::Done { result, follow_ups } => {
-                Settlement::done(entry, policy, JobResult::Done { result }, follow_ups)
-            }
-            Verdict::Failed(failure) => self.fail(*failure, now()),
-            Verdict::Snoozed(_) if entry.marks.snoozes >= policy.max_snoozes => {
-                let message = format!("snoozed more than the {} times allowed", policy.max_snoozes);
-                self.fail(Failure::new(Kind::Quota, &message), now())
-            }
-            Verdict::Snoozed(delay) => {
-                let marks = Marks { snoozes: entry.marks.snoozes + 1, ..entry.marks.clone() };
-                Settlement::again(entry, entry.attempts, &marks, delay.min(policy.max_delay), now())
-            }
-            Verdict::Interrupted => Settlement::bare(entry, End::PutBack { started: true }),
-            Verdict::Cancelled => Settlement::cancelled(entry, policy),
-        }
-    }
-
-    fn fail(&self, failure: Failure, now: Timestamp) -> Settlement {
-        let Self { entry, policy, .. } = *self;
-        if self.is_canary {
-            let marks = Marks { failed_on_canary: self.version, ..entry.marks.clone() };
-            return Settlement::again(entry, entry.attempts, &marks, Duration::ZERO, now);
-        }
-        let attempt = entry.attempts.saturating_add(1);
-        if policy.action(failure.kind) == Action::Release && attempt < policy.max_attempts {
-            let delay = failure.retry_after.unwrap_or_else(|| policy.backoff.after(attempt, rand::random()));
-            return Settlement::released(entry, delay.min(policy.max_delay), now);
-        }
-        let letter = DeadLetter {
-            handler: Some(self.handler.to_owned()),
-            version: Some(self.version),
-            ..DeadLetter::of(entry, attempt, failure, now)
-        };
-        Settlement::discarded(entry, policy, letter)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn settle(fields: &str, policy: &Policy, verdict: Verdict) -> Settlement {
-        let text = format!(r#"{{"uid":"u","job_class":"A","params":[1]{fields}}}"#);
-        let entry = Entry::parse(text.into(), String::new).unwrap();
-        Ran { entry: &entry, policy, handler: "h", version: 1, is_canary: false }
-            .settle(verdict, || Timestamp::UNIX_EPOCH)
-    }
-
-    #[test]
-    fn only_passing_troubles_are_retried_and_never_on_the_last_attempt() {
-        use Kind::*;
-        let policy = Policy::default();
-        for kind in [Error, Trap, Timeout, Discarded, Memory, Stack, Quota] {
-            let first = settle("", &policy, Verdict::failed(kind, "")).end;
-            assert_eq!(matches!(first, End::Release { .. }), [Error, Trap, Timeout].contains(&kind), "{kind}");
-            let last = settle(r#","attempts":2"#, &policy, Verdict::failed(kind, "")).end;
-            assert!(matches!(last, End::Discard(letter) if letter.attempts == 3), "{kind}");
-        }
-    }
-
-    #[test]
-    fn a_snooze_spends_no_attempt_but_has_a_ceiling() {
-        let policy = Policy { max_snoozes: 1, ..Policy::default() };
-        let delay = Duration::from_secs(9);
-        let entry = r#"{"uid":"u","job_class":"A","params":[1],"attempts":0,"available_at":9,"jobcell":{"snoozes":1}}"#;
-        assert_eq!(settle("", &policy, Verdict::Snoozed(delay)).end, End::Release { entry: entry.into(), delay });
-        let again = settle(r#","jobcell":{"snoozes":1}"#, &policy, Verdict::Snoozed(delay)).end;
-        assert!(matches!(again, End::Discard(letter) if letter.kind == Kind::Quota));
-    }
-
-    #[test]
-    fn a_failure_report_never_triggers_another() {
-        let policy = Policy { on_failure: Some("Alert".into()), ..Policy::default() };
-        let effects = settle("", &policy, Verdict::failed(Kind::Memory, "")).effects.unwrap();
-        assert!(effects.follow_ups.jobs[0].params.get().ends_with(r#""params":[1]}"#));
-        let report = settle(r#","jobcell":{"reports_failure":true}"#, &policy, Verdict::failed(Kind::Memory, ""));
-        assert!(report.effects.is_none());
-    }
+fn refund(entry: &Entry) -> Vec<Charge> {
+    Vec::from_iter(entry.metadata.charge.as_ref().map(|charge| charge.charge().refund()))
 }

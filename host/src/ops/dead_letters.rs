@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Period;
 use crate::job::{DeadLetter, Entry, Kind, Pattern};
 use crate::store::Queue;
-use crate::store::queue::{Buried, DeadCursor};
+use crate::store::queue::{DeadCursor, DeadJob};
 
 const PAGE: usize = 250;
 
@@ -40,10 +40,10 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn matches(&self, buried: &Buried, now: i64) -> bool {
-        let letter = &buried.letter;
+    fn matches(&self, dead: &DeadJob, now: i64) -> bool {
+        let letter = &dead.letter;
         let class = letter.job_class.as_deref().unwrap_or_default();
-        let age = u128::try_from(now - buried.place.time).unwrap_or(0);
+        let age = u128::try_from(now - dead.place.time).unwrap_or(0);
         let mentions = |text: &String| {
             let text = text.to_lowercase();
             [&letter.uid, class, &letter.message, &letter.output]
@@ -75,19 +75,19 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub async fn begin(queue: &'a Queue, filter: &'a Filter, newest_first: bool) -> Result<Self> {
         let newest = queue.dead_page(None, true, 1).await?;
-        let began = newest.first().map_or(0, |buried| buried.place.time);
+        let began = newest.first().map_or(0, |dead| dead.place.time);
         Ok(Self { queue, filter, newest_first, began, cursor: None, seen: 0 })
     }
 
     /// The matches among the next page of letters, or `None` at the end.
-    pub async fn next_page(&mut self) -> Result<Option<Vec<Buried>>> {
+    pub async fn next_page(&mut self) -> Result<Option<Vec<DeadJob>>> {
         let mut page = self.queue.dead_page(self.cursor.as_ref(), self.newest_first, PAGE).await?;
-        page.retain(|buried| self.newest_first || buried.place.time <= self.began);
+        page.retain(|dead| self.newest_first || dead.place.time <= self.began);
         let Some(last) = page.last() else { return Ok(None) };
         self.cursor = Some(last.place.clone());
         self.seen += page.len() as u64;
         let now = self.queue.now().as_millisecond();
-        page.retain(|buried| self.filter.matches(buried, now));
+        page.retain(|dead| self.filter.matches(dead, now));
         Ok(Some(page))
     }
 }
@@ -106,11 +106,11 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub async fn apply(&mut self, queue: &Queue, remedy: Remedy, letters: &[Buried], dry_run: bool) -> Result<()> {
+    pub async fn apply(&mut self, queue: &Queue, remedy: Remedy, letters: &[DeadJob], dry_run: bool) -> Result<()> {
         self.matched += letters.len();
         self.changed += match (remedy, dry_run) {
             (Remedy::Retry, false) => queue.retry_dead(letters).await?,
-            (Remedy::Retry, true) => letters.iter().filter(|buried| buried.letter.kind != Kind::Malformed).count(),
+            (Remedy::Retry, true) => letters.iter().filter(|dead| dead.letter.kind != Kind::Malformed).count(),
             (Remedy::Forget, false) => queue.forget_dead(letters).await?,
             (Remedy::Forget, true) => letters.len(),
         };
@@ -134,7 +134,7 @@ pub async fn apply_to_all(
     Ok(tally)
 }
 
-pub async fn find(queue: &Queue, id: &str) -> Result<Buried> {
+pub async fn find(queue: &Queue, id: &str) -> Result<DeadJob> {
     let found = queue.dead_letter(id).await?;
     found.with_context(|| {
         format!("there is no dead letter {id} in {}; `jobcell failed list` shows them", queue.prefix())
@@ -180,11 +180,11 @@ impl Opened {
 }
 
 /// Opens one of [`Queue::dead_groups`].
-pub async fn open(queue: &Queue, group: &[Buried]) -> Result<Vec<Opened>> {
-    let opened = |(buried, bytes): (&Buried, Vec<u8>)| Opened {
-        id: buried.place.id.clone(),
-        letter: buried.letter.clone(),
-        entry: buried.parse_entry(bytes.clone()).ok_or(bytes),
+pub async fn open(queue: &Queue, group: &[DeadJob]) -> Result<Vec<Opened>> {
+    let opened = |(dead, bytes): (&DeadJob, Vec<u8>)| Opened {
+        id: dead.place.id.clone(),
+        letter: dead.letter.clone(),
+        entry: dead.parse_entry(bytes.clone()).ok_or(bytes),
     };
     Ok(group.iter().zip(queue.dead_entries(group).await?).map(opened).collect())
 }

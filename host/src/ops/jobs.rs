@@ -8,13 +8,13 @@ use serde_json::value::RawValue;
 
 use crate::job::{Entry, JobResult, Kind, Progress};
 use crate::store::Queue;
-use crate::store::queue::{PeekCursor, Place, Sighting};
+use crate::store::queue::{JobSnapshot, JobState, PeekCursor};
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
 pub struct JobView {
     pub uid: String,
-    /// A [`Place`], or `cancelled`, `done`, `dead` or `failed`.
+    /// A [`JobState`], or `cancelled`, `done`, `dead` or `failed`.
     pub state: String,
     pub job_class: Option<String>,
     pub params: Option<Box<RawValue>>,
@@ -32,7 +32,7 @@ impl JobView {
         Self { uid, state, job_class, params: serde_json::from_str(entry.params()).ok(), attempts, ..Self::default() }
     }
 
-    async fn seen(queue: &Queue, Sighting { place, entry, due_at, lane }: Sighting) -> Result<Self> {
+    async fn seen(queue: &Queue, JobSnapshot { place, entry, due_at, lane }: JobSnapshot) -> Result<Self> {
         let state = place.to_string();
         let view = match entry {
             Ok(entry) => Self { reason: lane.map(|lane| lane.reason()), ..Self::of(&entry, state) },
@@ -54,14 +54,14 @@ impl JobView {
 }
 
 /// Large entries make a page shorter than `most`. An empty one is the end.
-pub async fn page(queue: &Queue, place: Place, cursor: &mut PeekCursor, most: usize) -> Result<Vec<JobView>> {
-    try_join_all(queue.peek(place, cursor, most).await?.into_iter().map(|sighting| JobView::seen(queue, sighting)))
+pub async fn page(queue: &Queue, place: JobState, cursor: &mut PeekCursor, most: usize) -> Result<Vec<JobView>> {
+    try_join_all(queue.peek(place, cursor, most).await?.into_iter().map(|snapshot| JobView::seen(queue, snapshot)))
         .await
 }
 
 /// Nothing indexes waiting jobs by uid, so finding one reads through them, a bounded step at a time.
 pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
-    use Place::{Delayed, Held, Processing, Ready};
+    use JobState::{Delayed, Held, Processing, Ready};
     // A job may move while it is looked for, so the places that it moves to are tried again.
     for place in [Processing, Delayed, Held, Ready, Processing] {
         if let Some(ended) = ended(queue, uid).await? {
@@ -70,7 +70,7 @@ pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
         let mut cursor = PeekCursor::default();
         while let page @ [_, ..] = &*queue.peek(place, &mut cursor, 1000).await? {
             if let Some(found) =
-                page.iter().find(|sighting| sighting.entry.as_ref().is_ok_and(|entry| entry.uid == uid))
+                page.iter().find(|snapshot| snapshot.entry.as_ref().is_ok_and(|entry| entry.uid == uid))
             {
                 return JobView::seen(queue, found.clone()).await;
             }
@@ -90,9 +90,9 @@ pub async fn hasten(queue: &Queue, uid: &str, seen_at: PeekCursor) -> Result<()>
     const AROUND: u64 = 5000;
     let mut cursor = PeekCursor { skip: seen_at.skip.saturating_sub(AROUND), after: None };
     while cursor.skip < seen_at.skip.saturating_add(AROUND)
-        && let page @ [_, ..] = &*queue.peek(Place::Delayed, &mut cursor, 1000).await?
+        && let page @ [_, ..] = &*queue.peek(JobState::Delayed, &mut cursor, 1000).await?
     {
-        let found = page.iter().flat_map(|sighting| &sighting.entry).find(|entry| entry.uid == uid);
+        let found = page.iter().flat_map(|snapshot| &snapshot.entry).find(|entry| entry.uid == uid);
         if let Some(entry) = found
             && queue.hasten(entry).await?
         {

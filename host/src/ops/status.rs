@@ -35,16 +35,15 @@ pub async fn status(registry: &Registry, queue: &Queue) -> Result<Status> {
     let (counts, workers) = (queue.counts().await?, workers_of(registry, queue).await?);
     let oldest_seconds = queue.oldest_wait().await?.map(|wait| wait.as_secs());
     let mut gates = queue.gates().await?;
+    gates.push((Gate::Room, queue.set_aside().await?));
     gates.retain(|(_, jobs)| *jobs > 0);
     gates.sort_by_key(|(_, jobs)| std::cmp::Reverse(*jobs));
     gates.truncate(REASONS_SHOWN);
     let snapshot = if gates.is_empty() { Snapshot::default() } else { registry.snapshot().await? };
     let held = |(gate, jobs): (Gate, u64)| {
-        let (stopped, limited) = match &gate {
-            Gate::Handler(name) => (stoppage(&snapshot, &workers, name), limits(&snapshot, name)),
-            _ => (None, None),
-        };
-        let needs_a_person = stopped.is_some() || matches!(gate, Gate::Class(_));
+        let stopped = gate.handler().and_then(|name| stoppage(&snapshot, &workers, name));
+        let limited = limits(&snapshot, &gate);
+        let needs_a_person = stopped.is_some() || matches!(gate, Gate::Class(_) | Gate::Room);
         Held { reason: stopped.or(limited).unwrap_or_else(|| gate.reason()), gate, jobs, needs_a_person }
     };
     let held_for = gates.into_iter().map(held).collect();
@@ -71,9 +70,11 @@ async fn workers_of(registry: &Registry, queue: &Queue) -> Result<Vec<WorkerInfo
     Ok(workers)
 }
 
-fn limits(snapshot: &Snapshot, handler: &str) -> Option<String> {
-    let limited = snapshot.handlers.get(handler)?.current().manifest.limits().any();
-    limited.then(|| format!("waiting under the limits of handler {handler}"))
+fn limits(snapshot: &Snapshot, gate: &Gate) -> Option<String> {
+    let handler = gate.handler()?;
+    let class = if let Gate::HandlerClass(_, class) = gate { format!(", for {class}") } else { String::new() };
+    let limited = snapshot.handlers.get(handler)?.current().manifest.limits().hold_at(gate);
+    limited.then(|| format!("waiting under the limits of handler {handler}{class}"))
 }
 
 /// The reason that no worker runs a handler's jobs, if none does.

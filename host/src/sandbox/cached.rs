@@ -9,8 +9,9 @@ use bytes::Bytes;
 use tokio::task::spawn_blocking;
 use wasmtime::component::Component;
 
-use super::Sandbox;
+use super::allotment::Payer;
 use super::compiler::{self, Input};
+use super::runtime::Runtime;
 use crate::archive::{self, Archive};
 use crate::cache::BOOT;
 use crate::config::Digest;
@@ -19,7 +20,7 @@ fn archive_name(digest: &Digest) -> String {
     format!("{digest}-{}.tar", *BOOT)
 }
 
-impl Sandbox {
+impl Runtime {
     fn compiled_name(&self, digest: &Digest, input: Input) -> String {
         format!("{digest}-{}-{:016x}.cwasm", input.name(), self.compatibility)
     }
@@ -35,22 +36,25 @@ impl Sandbox {
         self: &Arc<Self>,
         digest: &Digest,
         input: Input,
+        payer: &Payer,
         fetch: impl Future<Output = Result<Bytes>>,
         open: fn(&Self, &str) -> Result<T>,
     ) -> Result<T> {
         let name = self.compiled_name(digest, input);
         let open = || async {
-            let (sandbox, name) = (self.clone(), name.clone());
-            spawn_blocking(move || open(&sandbox, &name)).await?
+            let (runtime, name) = (self.clone(), name.clone());
+            spawn_blocking(move || open(&runtime, &name)).await?
         };
         let _alone = self.cache.lock(&name).await;
         if let Ok(opened) = open().await {
             return Ok(opened);
         }
+        let turn = self.loads.take(payer.handler).await;
         let (wasm, output) = (fetch.await?, self.cache.temporary()?);
-        compiler::compile(&wasm, input, self.layout, output.as_file().try_clone()?).await?;
-        let (sandbox, kept_as) = (self.clone(), name.clone());
-        let _kept = spawn_blocking(move || sandbox.cache.keep(&kept_as, output)).await??;
+        compiler::compile(self, &wasm, input, payer, output.as_file()).await?;
+        drop(turn);
+        let (runtime, kept_as) = (self.clone(), name.clone());
+        let _kept = spawn_blocking(move || runtime.cache.keep(&kept_as, output)).await??;
         open().await.context("the component is more than a job may be given")
     }
 
@@ -67,13 +71,13 @@ impl Sandbox {
         fetch: impl Future<Output = Result<Bytes>>,
     ) -> Result<Arc<Archive>> {
         let load = async {
-            let (sandbox, name) = (self.clone(), archive_name(digest));
+            let (runtime, name) = (self.clone(), archive_name(digest));
             let file = match self.cache.get(&name) {
                 Ok(file) => file,
                 Err(_) => {
                     let packed = fetch.await?;
                     let unpack = move |file: &mut File| archive::decompress(&packed, file);
-                    spawn_blocking(move || sandbox.cache.put_with(&name, unpack)).await??
+                    spawn_blocking(move || runtime.cache.put_with(&name, unpack)).await??
                 }
             };
             spawn_blocking(move || Archive::new(archive::map(&file)?)).await?

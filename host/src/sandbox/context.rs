@@ -8,9 +8,9 @@ use wasmtime::Result;
 
 use super::bindings::jobcell::job::context::{self, FollowUp, Host};
 use super::bindings::jobcell::job::traps;
-use super::diagnosis::Breach;
+use super::diagnosis::{Breach, StoreTrouble};
 use super::state::State;
-use crate::job::{Due, Kind, NewBatch, NewJob, Progress, normal_class, random_uid};
+use crate::job::{Due, Kind, NewBatch, NewJob, NoRoom, Progress, normal_class, random_uid};
 use crate::text::clip;
 
 const MAX_CHECKPOINT_BYTES: usize = 1 << 20;
@@ -26,12 +26,12 @@ impl Host for State {
             context::Level::Warn => Level::WARN,
             context::Level::Error => Level::ERROR,
         };
-        self.shared.journal.log(level, &message);
+        self.shared.output.log(level, &message);
         Ok(())
     }
 
     async fn progress(&mut self, done: u64, total: Option<u64>, note: String) -> Result<()> {
-        let note = self.shared.terms().mask.apply(&clip(&note, MAX_NOTE_BYTES)).into_owned();
+        let note = self.shared.config().mask.apply(&clip(&note, MAX_NOTE_BYTES)).into_owned();
         let attempt = self.attempt()?;
         attempt.services.report(&attempt.entry.uid, Progress { done, total, note });
         Ok(())
@@ -40,7 +40,7 @@ impl Host for State {
     async fn checkpoint(&mut self) -> Result<Option<String>> {
         let (shared, attempt) = (&self.shared, self.attempt()?);
         let state = shared.call_store(0, attempt.services.checkpoint(&attempt.entry.uid)).await?;
-        shared.account.transfer(state.as_ref().map_or(0, String::len))?;
+        shared.quotas.transfer(state.as_ref().map_or(0, String::len))?;
         Ok(state)
     }
 
@@ -51,12 +51,20 @@ impl Host for State {
             );
         }
         let (shared, attempt) = (&self.shared, self.attempt()?);
-        shared.call_store(state.len(), attempt.services.save_checkpoint(&attempt.entry.uid, state)).await
+        let (handler, quota) = (&shared.config().handler, shared.config().quotas.stored);
+        match shared
+            .call_store(state.len(), attempt.services.save_checkpoint(handler, &attempt.entry.uid, state, quota))
+            .await?
+        {
+            None => Ok(()),
+            Some(no_room @ NoRoom::OverQuota) => Err(Breach(Kind::Quota, no_room.explain(quota)).into()),
+            Some(no_room) => Err(StoreTrouble(anyhow::Error::msg(no_room.explain(quota))).into()),
+        }
     }
 
     async fn push(&mut self, job: FollowUp) -> Result<Result<String, String>> {
         let uid = random_uid();
-        let job = match self.new_job(job).and_then(|job| job.uid(&uid)) {
+        let job = match self.new_job(job).and_then(|job| Ok(job.uid(&uid)?)) {
             Ok(job) => job,
             Err(error) => return Ok(Err(self.refuse_push(&error))),
         };
@@ -92,30 +100,30 @@ impl traps::Host for State {
 
 impl State {
     fn new_job(&self, FollowUp { job_class, params, delay_ms, unique }: FollowUp) -> anyhow::Result<NewJob> {
-        let (terms, job) = (self.shared.terms(), NewJob::from_json(&job_class, &params)?);
+        let (config, job) = (self.shared.config(), NewJob::from_json(&job_class, &params)?);
         ensure!(
-            terms.push_classes.iter().any(|pattern| pattern.matches(normal_class(&job_class))),
+            config.push_classes.iter().any(|pattern| pattern.matches(normal_class(&job_class))),
             "refused to push {job_class}; to allow it, put `push_classes = ['{job_class}']` in handler.toml, \
              and under [handler.\"{}\"] in the worker's jobcell.toml if that limits classes",
-            terms.handler
+            config.handler
         );
-        let delay = Duration::from_millis(delay_ms).min(terms.policy(&self.attempt()?.entry.class).max_delay);
+        let delay = Duration::from_millis(delay_ms).min(config.policy(&self.attempt()?.entry.class).max_delay);
         let job = job.due(if delay.is_zero() { Due::Now } else { Due::After(delay) });
         match unique {
             // One handler must not be able to block another's jobs.
-            Some(key) => job.unique(&format!("{}/{key}", terms.handler)),
+            Some(key) => Ok(job.unique(&format!("{}/{key}", config.handler))?),
             None => Ok(job),
         }
     }
 
     fn refuse_push(&self, error: &anyhow::Error) -> String {
         let reason = format!("{error:#}");
-        self.shared.journal.log(Level::WARN, &reason);
+        self.shared.output.log(Level::WARN, &reason);
         reason
     }
 
     fn add_follow_ups(&mut self, jobs: Vec<NewJob>, batch: Option<NewBatch>) -> Result<()> {
-        let (most, follow_ups) = (self.shared.terms().quotas.follow_ups, &mut self.follow_ups);
+        let (most, follow_ups) = (self.shared.config().quotas.follow_ups, &mut self.follow_ups);
         follow_ups.jobs.extend(jobs);
         follow_ups.batches.extend(batch);
         let too_many = follow_ups.all().count().max(follow_ups.batches.len()) as u64 > most;

@@ -22,17 +22,17 @@ impl fmt::Display for Breach {
 
 impl std::error::Error for Breach {}
 
-/// Stops a job for a reason that is not its fault.
+/// Stops a job because its services failed, which is not its fault.
 #[derive(Debug)]
-pub struct WorkerTrouble;
+pub struct StoreTrouble(pub anyhow::Error);
 
-impl fmt::Display for WorkerTrouble {
+impl fmt::Display for StoreTrouble {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the worker cannot serve this job now")
+        write!(f, "its store failed: {:#}", self.0)
     }
 }
 
-impl std::error::Error for WorkerTrouble {}
+impl std::error::Error for StoreTrouble {}
 
 pub fn diagnose(error: &wasmtime::Error, output: &str) -> Failure {
     let (kind, message) = cause(error, output);

@@ -52,7 +52,7 @@ impl Filesystem<'_> {
     }
 
     fn find(&self, from: &Node, path: &str, how: fn(&ScriptFolder, &str) -> Option<Node>) -> FsResult<Node> {
-        let folder = self.0.shared.powers.script_folder.as_ref();
+        let folder = self.0.shared.resources.script_folder.as_ref();
         Ok(folder.and_then(|folder| how(folder, &from.join(path)?)).ok_or(ErrorCode::NoEntry)?)
     }
 
@@ -257,7 +257,7 @@ impl HostDirectoryEntryStream for Filesystem<'_> {
         let Ok(Listing { folder, last }) = self.0.table.get_mut(&Resource::new_borrow(stream.rep())) else {
             return self.granted().read_directory_entry(stream).await;
         };
-        let script_folder = self.0.shared.powers.script_folder.as_ref();
+        let script_folder = self.0.shared.resources.script_folder.as_ref();
         let Some(next) = script_folder.and_then(|all| all.next_in(folder, last)) else { return Ok(None) };
         *last = next;
         Ok(Some(match last.strip_suffix('/') {
@@ -287,7 +287,7 @@ impl types::Host for Filesystem<'_> {
 impl preopens::Host for Filesystem<'_> {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Handle, String)>> {
         let (mut folders, shared) = (Vec::new(), self.0.shared.clone());
-        for GrantedFolder { place, at, writable } in &shared.terms().folders {
+        for GrantedFolder { place, at, writable } in &shared.config().folders {
             let (access, mode) =
                 if *writable { (FsPerms::ReadWrite, OpenMode::all()) } else { (FsPerms::ReadOnly, OpenMode::READ) };
             match place.open() {
@@ -296,11 +296,11 @@ impl preopens::Host for Filesystem<'_> {
                     folders.push((self.0.table.push(folder)?, at.clone()));
                 }
                 Err(error) => {
-                    shared.journal.log(Level::ERROR, &format!("the folder granted at {at} cannot be opened: {error:#}"))
+                    shared.output.log(Level::ERROR, &format!("the folder granted at {at} cannot be opened: {error:#}"))
                 }
             }
         }
-        if self.0.shared.powers.script_folder.is_some() {
+        if self.0.shared.resources.script_folder.is_some() {
             folders.push((Resource::new_own(self.0.table.push(Node::default())?.rep()), ScriptFolder::PATH.to_owned()));
         }
         Ok(folders)

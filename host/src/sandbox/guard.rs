@@ -3,18 +3,20 @@
 use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Arc;
 
-use super::Endpoints;
-use crate::config::{NetworkRules, Refusal, Terms};
+use crate::config::{EffectiveConfig, NetworkRules, Refusal};
+
+/// Gives the addresses that no guest may connect to.
+pub type Endpoints = Arc<dyn Fn() -> Vec<SocketAddr> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Guard {
-    pub terms: Arc<Terms>,
+    pub config: Arc<EffectiveConfig>,
     pub forbidden: Endpoints,
 }
 
 impl Guard {
     pub fn rules(&self) -> &NetworkRules {
-        &self.terms.network
+        &self.config.network
     }
 
     pub fn check_address(&self, address: SocketAddr) -> Result<(), Refusal> {

@@ -3,18 +3,22 @@
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use wasmtime::{PoolConcurrencyLimitError, Store};
 
+use super::allotment::Allotment;
 use super::bindings::exports::jobcell::job::run;
-use super::budget::Charge;
-use super::diagnosis::{WorkerTrouble, diagnose};
+use super::code::Code;
+use super::diagnosis::{StoreTrouble, diagnose};
 use super::limiter::Limiter;
-use super::state::{Attempt, MAX_RESOURCES, Powers, State};
-use super::supervisor::{Meter, SLICE_TICKS, supervise};
-use super::{Code, Sandbox, Turns};
+use super::meter::{Meter, SLICE_TICKS};
+use super::resources::HandlerResources;
+use super::runtime::Runtime;
+use super::state::{Attempt, MAX_RESOURCES, State};
+use super::supervisor::Supervisor;
 use crate::job::{Entry, Failure, FollowUps, Kind, Outcome, Policy, Usage, Verdict};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
@@ -30,10 +34,10 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(sandbox: &Sandbox, powers: &Arc<Powers>) -> Self {
-        let meter = Arc::new(Meter::new(sandbox.ticker.clone()));
-        let limiter = Limiter { limit: 0, used: 0, charge: Charge::new(sandbox.budget.clone()), meter };
-        let mut store = Store::new(sandbox.linker.engine(), State::new(limiter, powers));
+    pub fn new(runtime: &Runtime, resources: &Arc<HandlerResources>) -> Self {
+        let meter = Arc::new(Meter::new(runtime.ticker.clone()));
+        let limiter = Limiter { limit: 0, largest_share: runtime.largest_share(), meter };
+        let mut store = Store::new(runtime.linker.engine(), State::new(limiter, resources));
         store.limiter_async(|state| &mut state.limiter);
         store.epoch_deadline_callback(|store| Ok(store.data().limiter.meter.on_epoch()));
         store.set_hostcall_fuel(HOST_CALL_BYTES);
@@ -43,65 +47,83 @@ impl Instance {
 
     /// Whether a job under `policy` could run here with at least half of its memory to itself.
     pub fn is_fit_for(&self, policy: &Policy) -> bool {
-        let limiter = &self.store.data().limiter;
-        self.exports.is_some() && limiter.used <= policy.memory / 2 && !limiter.charge.uses_reserve()
+        self.exports.is_some() && self.mapped() <= policy.memory / 2
     }
 
-    pub async fn run(&mut self, code: &Code, attempt: Attempt, policy: &Policy, turns: &Turns) -> Outcome {
+    pub async fn run(
+        &mut self,
+        runtime: &Runtime,
+        code: &Code,
+        attempt: Attempt,
+        allotment: Arc<dyn Allotment>,
+        measures_first_slice: bool,
+    ) -> Outcome {
         let (state, entry) = (self.store.data_mut(), attempt.entry.clone());
         let (shared, meter) = (state.shared.clone(), state.limiter.meter.clone());
+        let (policy, handler) = (shared.config().policy(&entry.class), shared.resources.handler);
+        meter.assign(Some(allotment.clone()));
         (state.limiter.limit, state.attempt) = (policy.memory, Some(attempt));
-        shared.journal.begin(Some(entry.clone()));
+        shared.output.begin(Some(entry.clone()));
         let mut usage = Usage::default();
         let ended = {
             let guest = pin!(AssertUnwindSafe(self.call(code, &entry, policy)).catch_unwind());
-            supervise(guest, &meter, turns, policy, &mut usage, || shared.account.is_breached()).await
+            let (meter, allotment, cores) = (&*meter, &*allotment, &runtime.cores);
+            let supervisor = Supervisor { meter, allotment, cores, handler, policy, measures_first_slice };
+            supervisor.run(guest, &mut usage, || shared.quotas.is_breached()).await
         };
         let state = self.store.data_mut();
-        (usage.peak_memory, state.attempt) = (state.limiter.used, None);
-        let (output, follow_ups) = (shared.journal.end(), std::mem::take(&mut state.follow_ups));
+        (usage.peak_memory, state.attempt) = (meter.mapped.load(Relaxed), None);
+        meter.assign(None);
+        let (output, follow_ups) = (shared.output.end(), std::mem::take(&mut state.follow_ups));
         let mut verdict = match ended {
-            _ if let Some(quota) = shared.account.close() => Verdict::failed(Kind::Quota, &quota),
+            _ if let Some(quota) = shared.quotas.close() => Verdict::failed(Kind::Quota, &quota),
             Ok(Ok(Ok(returned))) => verdict_of(returned, follow_ups),
-            Ok(Ok(Err(error))) if error.is::<PoolConcurrencyLimitError>() || error.is::<WorkerTrouble>() => {
-                Verdict::Interrupted
+            Ok(Ok(Err(error))) if error.is::<PoolConcurrencyLimitError>() || error.is::<StoreTrouble>() => {
+                Verdict::Displaced(Box::new(Failure::new(Kind::Error, &error.root_cause().to_string())))
             }
             Ok(Ok(Err(error))) => Verdict::Failed(Box::new(diagnose(&error, &output))),
             Ok(Err(_panic)) => Verdict::failed(Kind::Trap, "a call that this job made panicked in the host"),
             Err(limit) => Verdict::failed(Kind::Timeout, &limit),
         };
-        if let Verdict::Failed(failure) = &mut verdict {
+        if let Verdict::Failed(failure) | Verdict::Displaced(failure) = &mut verdict {
             failure.output = output;
             if code.script_folder.is_some() {
                 // The interpreter's own frames would say nothing of the script.
                 failure.backtrace.clear();
             }
             for text in [&mut failure.message, &mut failure.output] {
-                *text = shared.terms().mask.apply(text).into_owned();
+                *text = shared.config().mask.apply(text).into_owned();
             }
         }
         Outcome { verdict, usage }
     }
 
-    pub fn memory(&self) -> u64 {
-        self.store.data().limiter.used
+    pub fn mapped(&self) -> u64 {
+        self.store.data().limiter.meter.mapped.load(Relaxed)
+    }
+
+    pub fn resident(&self) -> u64 {
+        self.store.data().limiter.meter.resident()
     }
 
     /// Runs guest code under a job's limits, with no job to serve. Also returns the end of its output.
     pub async fn call_outside_a_job<T>(
         &mut self,
         policy: &Policy,
-        turns: &Turns,
+        runtime: &Runtime,
+        allotment: &Arc<dyn Allotment>,
         call: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
     ) -> (Result<T, Failure>, String) {
         let state = self.store.data_mut();
         let (shared, meter) = (state.shared.clone(), state.limiter.meter.clone());
         state.limiter.limit = policy.memory;
-        shared.journal.begin(None);
+        shared.output.begin(None);
         self.store.set_epoch_deadline(SLICE_TICKS);
-        let ended =
-            supervise(pin!(call(&mut self.store)), &meter, turns, policy, &mut Usage::default(), || false).await;
-        let output = shared.journal.end();
+        meter.assign(Some(allotment.clone()));
+        let (meter, allotment, cores, handler) = (&*meter, &**allotment, &runtime.cores, shared.resources.handler);
+        let supervisor = Supervisor { meter, allotment, cores, handler, policy, measures_first_slice: true };
+        let ended = supervisor.run(pin!(call(&mut self.store)), &mut Usage::default(), || false).await;
+        let output = shared.output.end();
         let ended = ended.map_err(|limit| Failure::new(Kind::Timeout, &limit));
         (ended.and_then(|ended| ended.map_err(|error| diagnose(&error, &output))), output)
     }

@@ -2,6 +2,7 @@
 
 use wasmtime::component::Resource;
 
+use super::bindings::Bucket;
 use super::bindings::wasi::keyvalue::store::{self, Error, KeyResponse};
 use super::bindings::wasi::keyvalue::{atomics, batch};
 use super::diagnosis::Breach;
@@ -14,16 +15,14 @@ const MAX_VALUE_BYTES: usize = 1 << 20;
 /// What one `get-many` may gather in the host's memory.
 const MAX_BATCH_BYTES: usize = 4 << 20;
 
-pub struct Bucket;
-
 /// A trap, or else what the guest is told.
 type Answer<T> = wasmtime::Result<Result<T, Error>>;
 
 impl State {
     async fn read_key(&mut self, key: &str) -> wasmtime::Result<Option<Vec<u8>>> {
         let (shared, services) = (&self.shared, &self.attempt()?.services);
-        let value = shared.call_store(key.len(), services.get(&shared.terms().handler, key)).await?;
-        shared.account.transfer(value.as_ref().map_or(0, Vec::len))?;
+        let value = shared.call_store(key.len(), services.get(&shared.config().handler, key)).await?;
+        shared.quotas.transfer(value.as_ref().map_or(0, Vec::len))?;
         Ok(value)
     }
 
@@ -33,7 +32,7 @@ impl State {
             return Ok(Err(Error::Other(format!("a key may be {MAX_KEY_BYTES} bytes, and a value 1MiB"))));
         }
         let (shared, services) = (&self.shared, &self.attempt()?.services);
-        let (handler, quota) = (&shared.terms().handler, shared.terms().quotas.key_value);
+        let (handler, quota) = (&shared.config().handler, shared.config().quotas.key_value);
         match shared.call_store(key.len() + value_bytes, services.change(handler, key, change, quota)).await? {
             KeyChanged::Done => Ok(Ok(0)),
             KeyChanged::Counted(count) => Ok(Ok(count)),
@@ -62,7 +61,7 @@ fn not_a_count() -> Error {
 impl store::Host for State {
     async fn open(&mut self, name: String) -> Answer<Resource<Bucket>> {
         Ok(match name.as_str() {
-            _ if self.shared.terms().quotas.key_value == 0 => Err(Error::AccessDenied),
+            _ if self.shared.config().quotas.key_value == 0 => Err(Error::AccessDenied),
             "" | "default" => Ok(self.table.push(Bucket)?),
             _ => Err(Error::NoSuchStore),
         })
@@ -88,7 +87,7 @@ impl store::HostBucket for State {
 
     async fn list_keys(&mut self, _: Resource<Bucket>, cursor: Option<u64>) -> Answer<KeyResponse> {
         let (shared, services) = (&self.shared, &self.attempt()?.services);
-        let (keys, cursor) = shared.call_store(0, services.keys(&shared.terms().handler, cursor.unwrap_or(0))).await?;
+        let (keys, cursor) = shared.call_store(0, services.keys(&shared.config().handler, cursor.unwrap_or(0))).await?;
         Ok(Ok(KeyResponse { keys, cursor: (cursor != 0).then_some(cursor) }))
     }
 

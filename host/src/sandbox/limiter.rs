@@ -5,34 +5,41 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wasmtime::{ResourceLimiterAsync, Result};
 
-use super::budget::Charge;
 use super::diagnosis::Breach;
 use super::engine::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
-use super::supervisor::Meter;
+use super::meter::Meter;
 use crate::config::Size;
 use crate::job::Kind;
 
 pub struct Limiter {
     pub limit: u64,
-    /// Memory never shrinks, so this is also the peak.
-    pub used: u64,
-    pub charge: Charge,
+    /// The most that the worker can give any one job.
+    pub largest_share: u64,
     pub meter: Arc<Meter>,
 }
 
 impl Limiter {
     /// Going over the limit traps. A plain refusal would surface as whatever the guest makes of it.
     async fn grow(&mut self, bytes: usize) -> Result<bool> {
-        let bytes = bytes as u64;
-        if self.used.saturating_add(bytes) > self.limit {
+        let (meter, bytes) = (&self.meter, bytes as u64);
+        let wanted = meter.mapped.load(Relaxed).saturating_add(bytes);
+        if wanted > self.limit {
             return Err(Breach(Kind::Memory, format!("needs more than its {} of memory", Size(self.limit))).into());
         }
-        if !self.charge.try_add(bytes) {
-            self.meter.waits_for_memory.store(true, Relaxed);
-            self.charge.add(bytes).await;
-            self.meter.waits_for_memory.store(false, Relaxed);
+        if wanted > self.largest_share {
+            let most = bytesize::ByteSize(self.largest_share);
+            return Err(Breach(
+                Kind::Memory,
+                format!("needs more than the {most} that --memory-budget can give one job"),
+            )
+            .into());
         }
-        self.used += bytes;
+        meter.mapped.store(wanted, Relaxed);
+        if !meter.try_to_cover_mapped() {
+            // The supervisor gets the memory before it polls again.
+            meter.wants_memory.store(true, Relaxed);
+            futures_util::pending!();
+        }
         Ok(true)
     }
 }

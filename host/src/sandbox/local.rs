@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use parking_lot::Mutex;
 
-use crate::job::{BYTES_PER_KEY, KeyChange, KeyChanged, Progress, Services};
+use crate::job::{BYTES_PER_KEY, KeyChange, KeyChanged, NoRoom, Progress, Services};
 
 #[derive(Default)]
 pub struct LocalServices {
@@ -52,9 +52,9 @@ impl Services for LocalServices {
         Ok(self.checkpoint.lock().clone())
     }
 
-    async fn save_checkpoint(&self, _: &str, state: String) -> Result<()> {
+    async fn save_checkpoint(&self, _: &str, _: &str, state: String, _: u64) -> Result<Option<NoRoom>> {
         *self.checkpoint.lock() = Some(state);
-        Ok(())
+        Ok(None)
     }
 
     fn report(&self, _: &str, progress: Progress) {

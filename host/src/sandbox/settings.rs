@@ -5,10 +5,10 @@ use super::state::State;
 
 impl Host for State {
     fn get(&mut self, key: String) -> wasmtime::Result<Result<Option<String>, Error>> {
-        Ok(Ok(self.shared.terms().settings.get(&key).cloned()))
+        Ok(Ok(self.shared.config().settings.get(&key).cloned()))
     }
 
     fn get_all(&mut self) -> wasmtime::Result<Result<Vec<(String, String)>, Error>> {
-        Ok(Ok(self.shared.terms().settings.clone().into_iter().collect()))
+        Ok(Ok(self.shared.config().settings.clone().into_iter().collect()))
     }
 }

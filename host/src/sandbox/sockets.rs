@@ -1,17 +1,11 @@
 //! wasi:sockets: outgoing TCP to granted hosts.
-//!
-//! Wasmtime's own check sees only addresses, and its name look-up is all or nothing. So this look-up
-//! resolves granted names alone, and a connection may go only to what it returned.
 
-use std::collections::VecDeque;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use parking_lot::Mutex;
 use wasmtime::component::{Linker, Resource, ResourceType};
-use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p2::bindings::sockets::network::{ErrorCode, IpAddress, IpAddressFamily};
 use wasmtime_wasi::p2::bindings::sockets::tcp::HostTcpSocket;
 use wasmtime_wasi::p2::bindings::sockets::tcp_create_socket::Host as _;
@@ -20,68 +14,16 @@ use wasmtime_wasi::p2::{
     DynInputStream, DynOutputStream, InputStream, Network, OutputStream, Pollable, StreamError, StreamResult,
     TcpSocket, subscribe,
 };
-use wasmtime_wasi::sockets::{SocketAddrUse, WasiSocketsView};
+use wasmtime_wasi::sockets::WasiSocketsView;
 
 use super::diagnosis::Breach;
-use super::guard::resolve;
-use super::state::{Shared, State, Store, WASI_VERSION};
-use crate::config::Refusal;
+use super::instance_context::InstanceContext;
+use super::socket_rules::look_up;
+use super::state::{State, Store, WASI_VERSION};
 use crate::job::Kind;
 
 /// Each takes one of the worker's file descriptors, and making one needs no grant.
 const MAX_SOCKETS: usize = 16;
-const REMEMBERED_ADDRESSES: usize = 256;
-const MAX_NAME_BYTES: usize = 254;
-
-/// The addresses that look-ups have returned, each with its name.
-#[derive(Default)]
-pub struct Resolved(Mutex<VecDeque<(IpAddr, String)>>);
-
-pub fn grant(wasi: &mut WasiCtxBuilder, shared: Arc<Shared>) {
-    wasi.allow_tcp(true).allow_udp(false).allow_ip_name_lookup(false);
-    wasi.socket_addr_check(move |address, purpose| {
-        let allowed = match purpose {
-            // Connecting binds a port first.
-            SocketAddrUse::TcpBind => address.ip().is_unspecified() && address.port() == 0,
-            SocketAddrUse::TcpConnect => {
-                check(&shared, address).inspect_err(|refusal| shared.refuse(refusal)).is_ok()
-                    && shared.account.request().is_ok()
-            }
-            _ => false,
-        };
-        Box::pin(std::future::ready(allowed))
-    });
-}
-
-fn check(shared: &Shared, address: SocketAddr) -> Result<(), Refusal> {
-    let (guard, ip) = (&shared.powers.guard, address.ip().to_canonical());
-    let mut allowed = guard.rules().check_host(&ip.to_string(), address.port());
-    for (_, name) in shared.resolved.0.lock().iter().filter(|(known, _)| *known == ip) {
-        allowed = allowed.or_else(|_| guard.rules().check_host(name, address.port()));
-    }
-    allowed.and_then(|()| guard.check_address(address))
-}
-
-async fn look_up(shared: &Shared, name: &str) -> Result<Vec<IpAddr>, ErrorCode> {
-    if let Ok(ip) = name.trim_matches(['[', ']']).parse() {
-        return Ok(vec![ip]);
-    }
-    if name.len() > MAX_NAME_BYTES {
-        return Err(ErrorCode::InvalidArgument);
-    }
-    if let Err(refusal) = shared.powers.guard.rules().check_lookup(name) {
-        shared.refuse(&refusal);
-        return Err(ErrorCode::AccessDenied);
-    }
-    shared.account.request().map_err(|_| ErrorCode::AccessDenied)?;
-    let addresses = resolve(name).await.map_err(|_| ErrorCode::NameUnresolvable)?;
-    let mut resolved = shared.resolved.0.lock();
-    resolved.retain(|(ip, known)| known != name || !addresses.contains(ip));
-    resolved.extend(addresses.iter().map(|&ip| (ip, name.to_owned())));
-    let surplus = resolved.len().saturating_sub(REMEMBERED_ADDRESSES);
-    resolved.drain(..surplus);
-    Ok(addresses)
-}
 
 /// A look-up that has finished.
 struct Answers(std::vec::IntoIter<IpAddr>);
@@ -157,11 +99,11 @@ fn finish_connect(state: &mut State, socket: Resource<TcpSocket>) -> wasmtime::R
     Ok(Ok((input, output)))
 }
 
-struct Metered<S: ?Sized>(Box<S>, Arc<Shared>);
+struct Metered<S: ?Sized>(Box<S>, Arc<InstanceContext>);
 
 impl<S: ?Sized> Metered<S> {
     fn count(&self, bytes: Bytes) -> StreamResult<Bytes> {
-        self.1.account.transfer(bytes.len()).map(|()| bytes).map_err(|breach| StreamError::Trap(breach.into()))
+        self.1.quotas.transfer(bytes.len()).map(|()| bytes).map_err(|breach| StreamError::Trap(breach.into()))
     }
 }
 

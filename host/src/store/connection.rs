@@ -9,13 +9,14 @@ use anyhow::{Result, anyhow};
 use futures_util::{Stream, StreamExt};
 use jiff::Timestamp;
 use redis::{Cmd, ConnectionAddr, ErrorKind, FromRedisValue, RedisError, RedisResult, Value, cmd};
-use tokio::time::timeout;
 
 use super::Address;
 use super::topology::{Connection, Request, Topology};
+use crate::error::Error;
+use crate::error::ErrorKind::{Denied, Full, Other, Unavailable};
 
 /// Long enough for an 8 MiB entry on a slow link.
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(10);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A firewall, or Redis's own `timeout`, may have dropped a connection that has been idle for this long.
 const TRUSTED_IDLE: Duration = Duration::from_secs(20);
 
@@ -26,7 +27,7 @@ pub struct Redis {
     /// What Redis's clock read at a moment on ours.
     clock: Arc<parking_lot::Mutex<(Timestamp, Instant)>>,
     link: Arc<tokio::sync::Mutex<Option<Link>>>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 #[derive(Clone)]
@@ -44,20 +45,20 @@ impl Redis {
 
     pub async fn connect_to(address: Address) -> Result<Self> {
         let clock = Arc::new(parking_lot::Mutex::new((Timestamp::now(), Instant::now())));
-        let redis = Self { topology: Topology::new(address), clock, link: Arc::default(), patience: DEFAULT_PATIENCE };
+        let redis = Self { topology: Topology::new(address), clock, link: Arc::default(), timeout: DEFAULT_TIMEOUT };
         let (seconds, micros): (i64, i32) = redis.query_beside(&cmd("TIME"), "").await?;
         redis.set_now(Timestamp::new(seconds, micros * 1000)?);
         Ok(redis)
     }
 
     /// A handle with a connection of its own, for calls that block or must not wait behind others.
-    pub fn apart(&self) -> Self {
+    pub fn dedicated(&self) -> Self {
         Self { link: Arc::default(), ..self.clone() }
     }
 
     /// Sets how long a call may take.
-    pub fn with_patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
     }
 
     pub fn address(&self) -> &Address {
@@ -157,8 +158,8 @@ impl Redis {
     }
 
     async fn patiently<T>(&self, call: impl Future<Output = RedisResult<T>>) -> RedisResult<T> {
-        timeout(self.patience, call).await.unwrap_or_else(|_| {
-            let message = format!("no answer within {:?}", self.patience);
+        tokio::time::timeout(self.timeout, call).await.unwrap_or_else(|_| {
+            let message = format!("no answer within {:?}", self.timeout);
             Err(std::io::Error::new(std::io::ErrorKind::TimedOut, message).into())
         })
     }
@@ -175,17 +176,26 @@ impl Redis {
             && !matches!(address.nodes[0].addr(), ConnectionAddr::Unix(_))
             && !error.is_connection_refusal()
             && (error.is_connection_dropped() || error.to_string().contains("fatal alert"));
-        match error.code() {
+        let is_denied =
+            matches!(error.code(), Some("NOAUTH" | "WRONGPASS")) || error.kind() == ErrorKind::AuthenticationFailed;
+        let is_full = error.code() == Some("OOM") || detail.contains("OOM command not allowed");
+        let kind = match error.code() {
+            _ if is_denied => Denied,
+            Some("NOPERM") => Denied,
+            _ if is_full => Full,
+            Some("LOADING" | "BUSY") => Unavailable,
+            _ if spoils_connection(error) => Unavailable,
+            _ => Other,
+        };
+        let explained = match error.code() {
             Some("JOBCELL") => anyhow!("{detail}"),
-            _ if matches!(error.code(), Some("NOAUTH" | "WRONGPASS"))
-                || error.kind() == ErrorKind::AuthenticationFailed =>
-            {
+            _ if is_denied => {
                 anyhow!(
                     "Redis at {address} refused the login; give the user and password as redis://USER:PASSWORD@HOST"
                 )
             }
             Some("NOPERM") => anyhow!("Redis at {address} says: {detail}; docs/security.md has the ACL for each role"),
-            _ if error.code() == Some("OOM") || detail.contains("OOM command not allowed") => {
+            _ if is_full => {
                 anyhow!("Redis at {address} is full; let workers drain it, forget dead letters, or raise `maxmemory`")
             }
             _ if is_from_replica(error) => {
@@ -206,7 +216,8 @@ impl Redis {
                 )
             }
             _ => anyhow!("Redis at {address} says: {error}"),
-        }
+        };
+        Error::new(kind, explained).into()
     }
 }
 

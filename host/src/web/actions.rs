@@ -1,15 +1,13 @@
 //! The changes that an operator can make with a button.
 
-use std::collections::VecDeque;
-
 use anyhow::{Context, Result, ensure};
 use axum::Form;
 use axum::response::Redirect;
 use maud::{Markup, html};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::dashboard::{Trouble, Visit};
+use super::notices::Notice;
+use super::visit::{Trouble, Visit};
 use crate::ops::dead_letters::{self, Filter, Remedy, Tally};
 use crate::ops::{handlers, jobs};
 use crate::store::queue::PeekCursor;
@@ -123,28 +121,4 @@ pub async fn act(visit: Visit, Form(Posted { what, back }): Form<Posted>) -> Res
     let notice =
         Notice { worked: outcome.is_ok(), text: outcome.unwrap_or_else(|error| format!("Not done: {error:#}.")) };
     Ok(Redirect::to(&format!("{back}&notice={}", dashboard.notices.add(notice))))
-}
-
-pub struct Notice {
-    pub worked: bool,
-    pub text: String,
-}
-
-/// Kept here and not in the address, so that no link can put words on the dashboard.
-#[derive(Default)]
-pub struct Notices(Mutex<VecDeque<(String, Notice)>>);
-
-impl Notices {
-    fn add(&self, notice: Notice) -> String {
-        let (mut notices, id) = (self.0.lock(), crate::job::random_uid());
-        notices.push_front((id.clone(), notice));
-        notices.truncate(100);
-        id
-    }
-
-    pub fn take(&self, id: &str) -> Option<Notice> {
-        let mut notices = self.0.lock();
-        let index = notices.iter().position(|(other, _)| other == id)?;
-        notices.remove(index).map(|(_, notice)| notice)
-    }
 }

@@ -2,7 +2,6 @@
 
 use maud::{DOCTYPE, Markup, html};
 
-use super::dashboard::Visit;
 use crate::text::{Lines, OneLine, clip};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -13,7 +12,7 @@ pub enum Section {
     Dead,
 }
 
-const SECTIONS: [(Section, &str, &str); 4] = [
+pub const SECTIONS: [(Section, &str, &str); 4] = [
     (Section::Overview, "Overview", "/"),
     (Section::Handlers, "Handlers", "/handlers"),
     (Section::Jobs, "Jobs", "/jobs"),
@@ -38,29 +37,6 @@ pub fn frame(title: &str, header: &Markup, notice: &Markup, live: bool, body: &M
                 p #stale .notice.bad role="alert" hidden { "This page cannot be refreshed, so its figures are out of date." }
                 (notice)
                 main #content tabindex="-1" data-live[live] { (body) }
-            }
-        }
-    }
-}
-
-pub fn header(visit: &Visit, current: Section) -> Markup {
-    let path = SECTIONS.iter().find(|(section, ..)| *section == current).map_or("/", |(.., path)| path);
-    html! {
-        header {
-            a.brand href=(visit.link("/", &[])) { img src="/icon.svg" alt="" width="22" height="22"; "jobcell" }
-            nav aria-label="Sections" {
-                @for (section, label, path) in SECTIONS {
-                    a href=(visit.link(path, &[])) aria-current=[(section == current).then_some("page")] { (label) }
-                }
-            }
-            form.queue action=(path) {
-                label for="queue" { "Queue" }
-                select #queue name="queue" {
-                    @for prefix in &visit.prefixes {
-                        option value=(prefix) selected[prefix == visit.queue.prefix()] { (prefix) }
-                    }
-                }
-                @if visit.prefixes.len() > 1 { button { "Show" } }
             }
         }
     }

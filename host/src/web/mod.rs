@@ -5,8 +5,11 @@ mod actions;
 mod chart;
 mod dashboard;
 mod html;
+mod notices;
 mod pages;
+mod routes;
 mod telemetry;
+mod visit;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 

@@ -19,8 +19,10 @@ const COUNTS_WITHIN: Duration = Duration::from_secs(1);
 
 pub async fn serve_telemetry(listener: TcpListener, monitor: Monitor, queues: Vec<Queue>) -> Result<()> {
     tracing::info!("metrics are at http://{}/metrics", listener.local_addr()?);
-    let queues: Vec<_> =
-        queues.iter().map(|queue| queue.through(queue.redis().apart().with_patience(COUNTS_WITHIN))).collect();
+    let queues: Vec<_> = queues
+        .iter()
+        .map(|queue| queue.with_connection(queue.redis().dedicated().with_timeout(COUNTS_WITHIN)))
+        .collect();
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::outage::Outage;
+use super::telemetry::Outage;
 use crate::store::Queue;
 use crate::store::queue::{Lease, LeaseLost};
 
@@ -12,10 +12,10 @@ use crate::store::queue::{Lease, LeaseLost};
 pub async fn run(lease: &Lease, length: Duration, outage: Outage) {
     let queue = lease.queue();
     // On a connection of its own, a renewal never waits behind a large batch.
-    let own = queue.through(queue.redis().apart().with_patience(length / 4));
+    let own = queue.with_connection(queue.redis().dedicated().with_timeout(length / 4));
     let (found, expired) = watch::channel(Vec::new());
     tokio::select! {
-        () = renew(lease.through(&own), length, outage, found) => {}
+        () = renew(lease.with_connection(&own), length, outage, found) => {}
         () = recover(queue, expired) => {}
     }
 }

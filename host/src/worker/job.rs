@@ -1,14 +1,10 @@
 //! An admitted job.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use tokio::sync::OwnedSemaphorePermit;
-
-use super::catalog::Handler;
-use super::release::Release;
-use super::report::Run;
-use super::tenure::{Settled, Tenure};
+use super::handlers::{Handler, LoadedVersion};
+use super::session::{Ended, Session};
+use super::telemetry::Run;
 use crate::job::{End, Entry, Settlement};
 use crate::store::queue::Token;
 
@@ -16,20 +12,15 @@ pub struct Job {
     pub token: Token,
     pub entry: Arc<Entry>,
     pub handler: Arc<Handler>,
-    pub release: Arc<Release>,
-    pub tenure: Arc<Tenure>,
-    /// If it has not started by then, it goes back.
-    pub start_by: Instant,
-    /// Held by a job that is suspected of killing workers.
-    pub quarantine: Option<OwnedSemaphorePermit>,
+    pub version: Arc<LoadedVersion>,
+    pub session: Arc<Session>,
 }
 
 impl Job {
-    /// Hands the job back to its feed. `run` is `None` if it never started.
+    /// Hands the job back to its fetcher.
     pub fn settle(self, settlement: Settlement, run: Option<Run>) {
-        let Self { token, entry, handler, release, tenure, quarantine, .. } = self;
-        drop(quarantine);
-        tenure.outbox.lock().push(Settled { token, settlement, entry, handler, release, run });
+        let Self { token, entry, handler, version, session } = self;
+        session.settled.lock().push((Ended { token, entry, handler, version, run }, settlement));
     }
 
     pub fn put_back(self) {

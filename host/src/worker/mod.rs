@@ -2,118 +2,57 @@
 //!
 //! | file | does |
 //! | --- | --- |
-//! | `feed` | one loop a queue: settles finished jobs and reserves more |
-//! | `rota` | says which queue may reserve next |
-//! | `admit` | decides whether a reserved job runs, is held or is dropped |
-//! | `board` | keeps admitted jobs until they start, with handlers taking turns |
-//! | `pace` | judges how many jobs can start soon |
-//! | `runner` | runs jobs, on threads of their own |
-//! | `recorder` | turns the ends of jobs into log lines, metrics and events |
+//! | `scheduler` | decides what is fetched, held and started, with no I/O |
+//! | `dispatcher` | shares the scheduler among the threads |
+//! | `fetcher` | one loop for each queue: carries out the scheduler's commands against Redis |
+//! | `intake` | puts reserved jobs to the scheduler, and settles those that are not to run |
+//! | `outbox` | hands the ends of jobs to Redis |
+//! | `executor` | runs jobs, on threads of their own |
 //! | `heartbeat` | renews a lease, and recovers the jobs of dead workers |
-//! | `reload` | follows deploys and the grants file, and judges canaries |
+//! | `handlers`, `loader`, `reloader` | what is deployed, its code, and following changes to it |
+//! | `telemetry` | log lines, metrics and events |
 
-mod admit;
-mod board;
-mod canary;
-mod catalog;
-mod feed;
-mod gates;
+mod allotment;
+mod dispatcher;
+mod executor;
+mod fetcher;
+mod handlers;
 mod heartbeat;
+mod intake;
 mod job;
 mod listen;
-mod monitor;
-mod outage;
-mod outlook;
-mod pace;
-mod recorder;
-mod release;
-mod reload;
-mod report;
-mod rota;
-mod runner;
-mod tenure;
+mod loader;
+mod options;
+mod outbox;
+mod parts;
+mod reloader;
+mod scheduler;
+mod services;
+mod session;
+mod telemetry;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures_util::future::try_join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::monitor::Monitor;
+pub use self::options::{Options, Shutdown};
+pub use self::telemetry::Monitor;
 
-use self::board::Board;
-use self::feed::Feed;
-use self::release::Loader;
-use self::reload::{Freshness, Reloader};
-use self::rota::Rota;
-use crate::config::{HostPattern, OperatorFile, Period, Place};
+use self::dispatcher::{Dispatcher, Scheduler};
+use self::fetcher::Fetcher;
+use self::loader::Loader;
+use self::parts::{Freshness, Worker};
+use self::reloader::Reloader;
+use crate::config::Period;
 use crate::sandbox::Sandbox;
 use crate::store::{Queue, Registry};
 
 /// How long a worker that is past its grace keeps trying to tell Redis so.
 const LAST_WORDS: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub concurrency: usize,
-    pub memory_budget: u64,
-    pub lease: Duration,
-    pub grace: Duration,
-    /// One for each queue. With none, queues are served in strict order.
-    pub weights: Vec<u32>,
-    pub max_jobs: Option<u64>,
-    pub stop_when_empty: bool,
-    /// The prefix of the queue that gets jobs with no handler, which are otherwise held.
-    pub forward_unknown: Option<String>,
-    /// Read whenever it changes. It need not exist yet.
-    pub grants_file: Place,
-    /// Granted to any handler that asks for them.
-    pub allow_hosts: Vec<HostPattern>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            concurrency: 1024,
-            // The rest is for compiled code, stacks, entries and the compiler.
-            memory_budget: crate::sandbox::machine_memory() / 4 * 3,
-            lease: Duration::from_secs(10),
-            grace: Duration::from_secs(25),
-            weights: Vec::new(),
-            max_jobs: None,
-            stop_when_empty: false,
-            forward_unknown: None,
-            grants_file: Path::new(OperatorFile::FILE_NAME).into(),
-            allow_hosts: Vec::new(),
-        }
-    }
-}
-
-/// The two stages of stopping a worker.
-#[derive(Clone, Default)]
-pub struct Shutdown {
-    /// Reserve no more, and let running jobs finish within the grace.
-    pub drain: CancellationToken,
-    /// Stop running jobs, and put them back.
-    pub abort: CancellationToken,
-}
-
-/// What the loops of one worker share.
-struct Worker {
-    options: Options,
-    shutdown: Shutdown,
-    monitor: Monitor,
-    board: Board,
-    rota: Rota,
-    loader: Loader,
-    /// For the key-value calls of jobs, on a connection of their own.
-    stores: Registry,
-    freshness: Freshness,
-}
 
 /// Runs jobs until `shutdown`, `max_jobs` or `stop_when_empty` says to stop.
 pub async fn run(
@@ -132,64 +71,59 @@ pub async fn run(
             "there is not enough address space for the instance pool, so jobs start slowly; lift `ulimit -v`"
         );
     }
-    let cores = std::thread::available_parallelism()?.get();
-    let board = Board::new(cores, &options);
-    let rota = Rota::new(queues.len(), &options.weights);
-    let loader = Loader::new(sandbox, &registry);
-    let worker = Arc::new(Worker {
-        options,
-        shutdown,
-        monitor,
-        board,
-        rota,
-        loader,
-        stores: registry.apart(),
-        freshness: Freshness::default(),
-    });
+    let settings = scheduler::Settings {
+        cores: std::thread::available_parallelism()?.get(),
+        concurrency: options.concurrency,
+        memory: sandbox.memory_for_jobs(),
+        queues: queues.len(),
+        weights: options.weights.clone(),
+        max_jobs: options.max_jobs,
+        stop_when_empty: options.stop_when_empty,
+        forwards_unknown: options.forward_unknown.is_some(),
+    };
+    let dispatcher = Dispatcher::new(&settings, &sandbox, handlers::Catalog::empty(options.memory_budget));
+    let (loader, stores) = (Loader::new(sandbox, dispatcher.clone(), &registry), registry.dedicated());
+    let worker =
+        Arc::new(Worker { options, shutdown, monitor, dispatcher, loader, stores, freshness: Freshness::default() });
 
     let mut reloader = Reloader::start(&worker, &registry, &queues).await?;
-    let _runners = runner::start(&worker, cores)?;
-    let feeds =
-        match try_join_all(queues.iter().enumerate().map(|(index, queue)| Feed::open(&worker, index, queue))).await {
-            Ok(feeds) => feeds,
-            Err(error) => {
-                reloader.leave().await;
-                return Err(error);
-            }
-        };
+    let _executors = executor::start(&worker.dispatcher, settings.cores)?;
+    let opening = queues.iter().enumerate().map(|(index, queue)| Fetcher::open(&worker, index, queue));
+    let fetchers = match try_join_all(opening).await {
+        Ok(fetchers) => fetchers,
+        Err(error) => {
+            reloader.leave().await;
+            return Err(error);
+        }
+    };
     tracing::info!(
         redis = %registry.redis().address(),
         queues = %queues.iter().map(Queue::prefix).collect::<Vec<_>>().join(","),
-        handlers = worker.board.catalog().len(),
+        handlers = worker.dispatcher.catalog().handlers().len(),
         "worker is ready"
     );
-    let feeds = try_join_all(feeds.into_iter().map(|feed| AbortOnDropHandle::new(tokio::spawn(feed.run()))));
+    let fetchers = try_join_all(fetchers.into_iter().map(|it| AbortOnDropHandle::new(tokio::spawn(it.run()))));
     let ended = tokio::select! {
-        ended = feeds => ended.context("a queue's loop panicked").and_then(|all| all.into_iter().collect()),
+        ended = fetchers => ended.context("a queue's loop panicked").and_then(|all| all.into_iter().collect()),
         ended = reloader.run() => ended,
-        ended = worker.enforce_grace() => ended,
+        ended = enforce_grace(&worker) => ended,
     };
     reloader.leave().await;
     tracing::info!("worker has stopped");
     ended
 }
 
-impl Worker {
-    async fn enforce_grace(&self) -> Result<()> {
-        let Shutdown { drain, abort } = &self.shutdown;
-        let working = self.monitor.mark_working();
-        drain.cancelled().await;
-        drop(working);
-        let grace = self.options.grace;
-        tracing::info!(running = self.board.running(), "stopping; running jobs have {} to finish", Period(grace));
-        self.board.close();
-        let _ = tokio::time::timeout(grace, abort.cancelled()).await;
-        abort.cancel();
-        tokio::time::sleep(LAST_WORDS).await;
-        anyhow::bail!(
-            "stopped without reaching Redis; another worker will run the unsettled jobs again after the lease"
-        )
-    }
+async fn enforce_grace(Worker { shutdown, monitor, options, dispatcher, .. }: &Worker) -> Result<()> {
+    let working = monitor.mark_working();
+    shutdown.drain.cancelled().await;
+    drop(working);
+    tracing::info!(running = dispatcher.running(), "stopping; running jobs have {} to finish", Period(options.grace));
+    dispatcher.with(Scheduler::close);
+    dispatcher.wake_all();
+    let _ = tokio::time::timeout(options.grace, shutdown.abort.cancelled()).await;
+    shutdown.abort.cancel();
+    tokio::time::sleep(LAST_WORDS).await;
+    anyhow::bail!("stopped without reaching Redis; another worker will run the unsettled jobs again after the lease")
 }
 
 async fn check_servers(registry: &Registry, queues: &[Queue]) -> Result<()> {

@@ -10,7 +10,7 @@ use wasmtime::wasmparser::{
     ExternalKind, FuncType, FunctionBody, GlobalType, Operator, Parser, Payload, TableType, TypeRef, Validator,
 };
 
-use super::PAGE_BYTES;
+use super::memory::PAGE_BYTES;
 use super::module::{Module, all};
 
 /// These index the lists of the whole [`Graph`].

@@ -13,8 +13,8 @@ use wasm_encoder::{
 use wasmtime::wasmparser::{CanonicalOption, FuncType, FunctionBody, Operator, ValType};
 
 use super::graph::{Function, FunctionId, GlobalId, Graph, HostCall, Instance, Outer, TableId};
+use super::memory::{CAPTURE_EXPORT, INITIALIZE_EXPORT, PAGE_BYTES, memory_type};
 use super::module::all;
-use super::{CAPTURE_EXPORT, INITIALIZE_EXPORT, PAGE_BYTES, memory_type};
 
 /// It imports `snapshot.memory`, `allocators.table`, and each of `host_calls` from `host`, under its id.
 /// It exports each function that the component lifts, under its id.

@@ -11,8 +11,8 @@ use wasm_encoder::{
 use wasmtime::wasmparser;
 
 use super::graph::{Function, FunctionId, Graph, HostCall, Outer};
+use super::memory::{CAPTURE_EXPORT, INITIALIZE_EXPORT, SNAPSHOT_IMPORT, memory_type};
 use super::merge::{Merged, allocator_table};
-use super::{CAPTURE_EXPORT, INITIALIZE_EXPORT, SNAPSHOT_IMPORT, memory_type};
 
 /// The core instances, in the order in which they are made.
 const SNAPSHOT: u32 = 0;

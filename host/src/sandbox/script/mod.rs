@@ -4,64 +4,32 @@
 //! which outlives edits, and on that, one for each version. No two handlers share either of those.
 
 mod interpreter;
+mod owner;
 mod snapshot;
 mod top_level;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use bytesize::ByteSize;
 
-pub use self::interpreter::Interpreter;
+pub use self::owner::Owner;
 
+use self::interpreter::Interpreter;
 use self::snapshot::Snapshot;
 use self::top_level::{Stopped, TopLevel};
+use super::code::Code;
+use super::in_use::InUse;
+use super::runtime::Runtime;
 use super::script_folder::{SOURCE, ScriptFolder, Seen};
-use super::{Code, Sandbox};
 use crate::archive::Archive;
 use crate::config::{Blobs, Digest, Script};
-use crate::job::{Kind, Policy};
-
-/// Importing large packages takes longer than many a job may.
-const LEAST_TIME_FOR_IMPORTS: Duration = Duration::from_mins(1);
-/// A deploy waits for the top level.
-const MOST_TIME: Duration = Duration::from_mins(5);
-
-/// Whose top level is run, and under what limits.
-#[derive(Clone, serde::Serialize)]
-pub struct Owner {
-    handler: String,
-    timeout: Duration,
-    cpu: Option<Duration>,
-    memory: u64,
-}
-
-impl Owner {
-    /// Takes the widest of each limit among the handler's classes.
-    pub fn new<'a>(handler: &str, policies: impl IntoIterator<Item = &'a Policy>) -> Self {
-        let none = Self { handler: handler.to_owned(), timeout: Duration::ZERO, cpu: Some(Duration::ZERO), memory: 0 };
-        policies.into_iter().fold(none, |widest, policy| Self {
-            timeout: widest.timeout.max(policy.timeout).min(MOST_TIME),
-            cpu: widest.cpu.zip(policy.cpu).map(|(widest, cpu)| widest.max(cpu)),
-            memory: widest.memory.max(policy.memory),
-            ..widest
-        })
-    }
-
-    fn policy(&self) -> Policy {
-        Policy { timeout: self.timeout, cpu: self.cpu, memory: self.memory, ..Policy::default() }
-    }
-
-    fn policy_for_imports(&self) -> Policy {
-        Policy { timeout: self.timeout.max(LEAST_TIME_FOR_IMPORTS), cpu: None, ..self.policy() }
-    }
-}
+use crate::job::Kind;
 
 /// All that goes into a version's snapshot.
 struct Loading {
-    sandbox: Arc<Sandbox>,
+    runtime: Arc<Runtime>,
     owner: Owner,
     script: Script,
     interpreter: Arc<Interpreter>,
@@ -69,27 +37,38 @@ struct Loading {
     source: Arc<Archive>,
 }
 
-impl Sandbox {
-    pub(super) async fn load_script(
-        self: &Arc<Self>,
-        digest: &Digest,
-        source: Arc<Archive>,
-        owner: &Owner,
-        blobs: &dyn Blobs,
-    ) -> Result<Code> {
+pub struct Scripts {
+    runtime: Arc<Runtime>,
+    interpreters: InUse<Interpreter>,
+}
+
+impl Scripts {
+    pub fn new(runtime: &Arc<Runtime>) -> Self {
+        Self { runtime: runtime.clone(), interpreters: InUse::default() }
+    }
+
+    pub async fn load(&self, digest: &Digest, source: Arc<Archive>, owner: &Owner, blobs: &dyn Blobs) -> Result<Code> {
         let script = source.file(Script::FILE_NAME).context("it is neither a component nor a script")?;
         let script: Script =
             serde_json::from_slice(&script).context("a newer jobcell deployed it; upgrade this one")?;
-        let interpreter = self.interpreter(&script.engine, blobs).await?;
+        let (runtime, handler, engine) = (&self.runtime, owner.payer.handler, Digest::of_inputs(&script.engine));
+        let start = Interpreter::start(runtime, &script.engine, &owner.payer, blobs);
+        let interpreter = self.interpreters.get_or_load(&engine, start).await.context("cannot start its engine")?;
         let packages = match &script.packages {
-            Some(blob) => Some(self.archive(&blob.digest, blobs.fetch(blob)).await?),
+            Some(blob) => Some(runtime.archive(&blob.digest, blobs.fetch(blob)).await?),
             None => None,
         };
-        let (sandbox, owner) = (self.clone(), owner.clone());
-        let loading = Loading { sandbox, owner, script, interpreter: interpreter.clone(), packages, source };
-        let (folder, name) = (loading.folder(), self.snapshot_name(digest, &loading.owner));
-        let snapshot = self.snapshot(name, async move |name| loading.run(&name).await).await?;
-        let code = self.check(&interpreter.component, &snapshot.linker(self)?)?;
+        let loading = Loading {
+            runtime: runtime.clone(),
+            owner: owner.clone(),
+            script,
+            interpreter: interpreter.clone(),
+            packages,
+            source,
+        };
+        let (folder, name) = (loading.folder(), runtime.snapshot_name(digest, &loading.owner));
+        let snapshot = runtime.snapshot(name, handler, async move |name| loading.run(&name).await).await?;
+        let code = Code::check(&interpreter.component, &snapshot.linker(runtime)?)?;
         Ok(Code {
             script_folder: Some(folder),
             snapshot_bytes: snapshot.bytes,
@@ -105,7 +84,7 @@ impl Loading {
     }
 
     fn top_level(&self, from: &Snapshot, folder: ScriptFolder) -> Result<TopLevel> {
-        TopLevel::new(&self.sandbox, &self.interpreter.component, from, &self.owner.handler, folder)
+        TopLevel::new(&self.runtime, &self.interpreter.component, from, &self.owner.payer, folder)
     }
 
     async fn run(&self, name: &str) -> Result<Snapshot> {
@@ -124,7 +103,7 @@ impl Loading {
             top_level = self.top_level(started, self.folder())?;
         }
         top_level.load(entry, &self.owner.policy()).await?;
-        top_level.save(&self.sandbox, name).await
+        top_level.save(name).await
     }
 
     /// An instance that has made these imports. If one fails it has made none, so that the script fails at that line.
@@ -133,10 +112,10 @@ impl Loading {
         let Some(packages) = self.script.packages.as_ref().filter(|_| !imports.is_empty()) else { return plain() };
         let names = std::iter::successors(self.source.next_in(SOURCE, ""), |last| self.source.next_in(SOURCE, last));
         let [for_any_source, for_these_names] = [None, Some(Vec::from_iter(names))].map(|names| {
-            self.sandbox.snapshot_name(&packages.digest, &(&self.script.engine, &self.owner, imports, names))
+            self.runtime.snapshot_name(&packages.digest, &(&self.script.engine, &self.owner, imports, names))
         });
-        let _alone = self.sandbox.cache.lock(&for_any_source).await;
-        let open = |name| Snapshot::open(&self.sandbox, name);
+        let _alone = self.runtime.cache.lock(&for_any_source).await;
+        let open = |name| Snapshot::open(&self.runtime, name);
         if let Ok(snapshot) = open(&for_any_source).or_else(|_| open(&for_these_names)) {
             return self.top_level(&snapshot, self.folder());
         }
@@ -150,7 +129,7 @@ impl Loading {
             Seen::Names => &for_these_names,
             Seen::More => return Ok(top_level),
         };
-        self.top_level(&top_level.save(&self.sandbox, name).await?, self.folder())
+        self.top_level(&top_level.save(name).await?, self.folder())
     }
 
     fn explain(&self, Stopped { failure, memory }: Stopped) -> anyhow::Error {

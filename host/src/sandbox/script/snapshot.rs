@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 use wasmtime::Module;
@@ -13,12 +12,10 @@ use wasmtime::component::Linker;
 
 use crate::cache::BOOT;
 use crate::config::Digest;
-use crate::sandbox::Sandbox;
 use crate::sandbox::flatten::SNAPSHOT_IMPORT;
+use crate::sandbox::runtime::Runtime;
 use crate::sandbox::state::State;
-
-/// Many, so that top levels that loop or sleep hold up no others. They take turns on the cores.
-static THREADS: Semaphore = Semaphore::const_new(64);
+use crate::share::HandlerId;
 
 pub struct Snapshot {
     module: Module,
@@ -26,27 +23,27 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn open(sandbox: &Sandbox, name: &str) -> Result<Self> {
-        let file = sandbox.cache.get(name)?;
+    pub fn open(runtime: &Runtime, name: &str) -> Result<Self> {
+        let file = runtime.cache.get(name)?;
         let bytes = file.metadata()?.len();
         // SAFETY: only this user can write to the cache, and what has such a name there was compiled by jobcell.
-        Ok(Self { module: unsafe { Module::deserialize_open_file(sandbox.linker.engine(), file) }?, bytes })
+        Ok(Self { module: unsafe { Module::deserialize_open_file(runtime.linker.engine(), file) }?, bytes })
     }
 
-    pub fn keep(sandbox: &Sandbox, name: &str, compiled: &[u8]) -> Result<Self> {
-        let _kept = sandbox.cache.put_with(name, |file| Ok(file.write_all(compiled)?))?;
-        Self::open(sandbox, name)
+    pub fn keep(runtime: &Runtime, name: &str, compiled: &[u8]) -> Result<Self> {
+        let _kept = runtime.cache.put_with(name, |file| Ok(file.write_all(compiled)?))?;
+        Self::open(runtime, name)
     }
 
     /// The sandbox's imports, and this memory.
-    pub fn linker(&self, sandbox: &Sandbox) -> Result<Linker<State>> {
-        let mut linker = sandbox.linker.clone();
+    pub fn linker(&self, runtime: &Runtime) -> Result<Linker<State>> {
+        let mut linker = runtime.linker.clone();
         linker.root().module(SNAPSHOT_IMPORT, &self.module)?;
         Ok(linker)
     }
 }
 
-impl Sandbox {
+impl Runtime {
     /// It is evicted along with the blob that has `digest`. It holds readings of the monotonic clock, so it suits one boot.
     pub(super) fn snapshot_name(&self, digest: &Digest, inputs: &impl serde::Serialize) -> String {
         format!("{digest}-{:.32}.snapshot", Digest::of_inputs(&(inputs, self.compatibility, &*BOOT)))
@@ -56,14 +53,15 @@ impl Sandbox {
     pub(super) async fn snapshot<Making: Future<Output = Result<Snapshot>>>(
         self: &Arc<Self>,
         name: String,
+        handler: HandlerId,
         make: impl FnOnce(String) -> Making + Send + 'static,
     ) -> Result<Snapshot> {
         let _alone = self.cache.lock(&name).await;
-        let (sandbox, cached_as) = (self.clone(), name.clone());
-        if let Ok(snapshot) = spawn_blocking(move || Snapshot::open(&sandbox, &cached_as)).await? {
+        let (runtime, cached_as) = (self.clone(), name.clone());
+        if let Ok(snapshot) = spawn_blocking(move || Snapshot::open(&runtime, &cached_as)).await? {
             return Ok(snapshot);
         }
-        let (_thread, wanted) = (THREADS.acquire().await?, CancellationToken::new());
+        let (_thread, wanted) = (self.loads.take(handler).await, CancellationToken::new());
         let _while_awaited = wanted.clone().drop_guard();
         let made = spawn_blocking(move || Handle::current().block_on(wanted.run_until_cancelled(make(name))));
         made.await?.context("the snapshot is no longer wanted")?

@@ -1,34 +1,31 @@
 //! An instance in which a script's top level runs. It has a job's limits, and no network, settings, store or folders.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use tokio::sync::Semaphore;
 use wasmtime::component::{Component, InstancePre, WasmList};
 use wasmtime::{Store, component};
 
 use super::snapshot::Snapshot;
-use crate::config::Terms;
+use crate::config::EffectiveConfig;
 use crate::job::{Failure, Kind, Policy};
+use crate::sandbox::allotment::{Allotment, Payer};
 use crate::sandbox::bindings::exports::jobcell::job::script::{Guest, GuestIndices, Modules};
 use crate::sandbox::flatten::{CAPTURE_EXPORT, INITIALIZE_EXPORT, snapshot_module};
-use crate::sandbox::guard::Guard;
 use crate::sandbox::instance::Instance;
+use crate::sandbox::runtime::Runtime;
 use crate::sandbox::script_folder::ScriptFolder;
-use crate::sandbox::state::{Powers, State};
-use crate::sandbox::{Sandbox, Turns};
+use crate::sandbox::state::State;
 
 const MAX_SNAPSHOT_BYTES: usize = 1 << 30;
-
-/// Saving takes a few copies of the memory, which are outside the budget.
-static COPIES: Semaphore = Semaphore::const_new(2);
-/// All top levels together get the share of the cores that one handler's jobs do.
-static TURNS: LazyLock<Turns> =
-    LazyLock::new(|| Turns::new(std::thread::available_parallelism().map_or(1, usize::from), || {}));
+const COPIES_TO_SAVE: u64 = 4;
 
 pub struct TopLevel {
+    runtime: Arc<Runtime>,
     instance: Instance,
+    /// After the instance, so that it outlives its memory.
+    allotment: Arc<dyn Allotment>,
     linked: InstancePre<State>,
     exports: Option<component::Instance>,
 }
@@ -50,15 +47,16 @@ impl std::error::Error for Stopped {}
 
 impl TopLevel {
     pub fn new(
-        sandbox: &Sandbox,
+        runtime: &Arc<Runtime>,
         engine: &Component,
         from: &Snapshot,
-        handler: &str,
+        payer: &Payer,
         folder: ScriptFolder,
     ) -> Result<Self> {
-        let guard = Guard { terms: Arc::new(Terms::with_no_grants(handler)?), forbidden: sandbox.forbidden.clone() };
-        let instance = Instance::new(sandbox, &Arc::new(Powers::new(guard, Some(folder))));
-        Ok(Self { instance, linked: from.linker(sandbox)?.instantiate_pre(engine)?, exports: None })
+        let config = Arc::new(EffectiveConfig::with_no_grants("top-level")?);
+        let instance = Instance::new(runtime, &runtime.resources(payer.handler, config, Some(folder)));
+        let linked = from.linker(runtime)?.instantiate_pre(engine)?;
+        Ok(Self { runtime: runtime.clone(), instance, allotment: (payer.allot)(), linked, exports: None })
     }
 
     pub async fn start(&mut self, policy: &Policy) -> Result<()> {
@@ -83,18 +81,26 @@ impl TopLevel {
     }
 
     /// Keeps the memory in the cache.
-    pub async fn save(mut self, sandbox: &Sandbox, name: &str) -> Result<Snapshot> {
-        let _copying = COPIES.acquire().await?;
-        let policy = Policy { memory: self.instance.memory(), ..Policy::default() };
+    pub async fn save(mut self, name: &str) -> Result<Snapshot> {
+        let policy = Policy { memory: self.instance.mapped(), ..Policy::default() };
         ensure!(policy.memory <= MAX_SNAPSHOT_BYTES as u64, "its top level leaves more than 1GiB in memory; load less");
+        self.make_room_for_copies().await;
         let module = self.call(&policy, async |store, exports, _| {
             let capture = exports.get_typed_func::<(), (WasmList<u8>,)>(&mut *store, CAPTURE_EXPORT)?;
             store.set_hostcall_fuel(MAX_SNAPSHOT_BYTES);
             let (memory,) = capture.call_async(&mut *store, ()).await?;
             Ok(Ok(snapshot_module(memory.as_le_slice(&*store))))
         });
-        let compiled = sandbox.linker.engine().precompile_module(&module.await?)?;
-        Snapshot::keep(sandbox, name, &compiled)
+        let module = module.await?;
+        self.make_room_for_copies().await;
+        Snapshot::keep(&self.runtime, name, &self.runtime.linker.engine().precompile_module(&module)?)
+    }
+
+    /// The room lasts until the guest next pauses.
+    async fn make_room_for_copies(&self) {
+        let mapped = self.instance.mapped();
+        let bytes = mapped + self.runtime.charge_for_host_memory(COPIES_TO_SAVE * mapped);
+        self.allotment.wait_for(bytes.min(self.runtime.largest_share())).await;
     }
 
     async fn call<T>(
@@ -102,9 +108,9 @@ impl TopLevel {
         policy: &Policy,
         call: impl AsyncFnOnce(&mut Store<State>, component::Instance, Guest) -> wasmtime::Result<Result<T, String>>,
     ) -> Result<T> {
-        let Self { instance, linked, exports } = self;
+        let Self { runtime, instance, allotment, linked, exports } = self;
         let (ended, output) = instance
-            .call_outside_a_job(policy, &TURNS, async |store| {
+            .call_outside_a_job(policy, runtime, allotment, async |store| {
                 let exports = match *exports {
                     Some(exports) => exports,
                     None => *exports.insert(linked.instantiate_async(&mut *store).await?),
@@ -118,6 +124,6 @@ impl TopLevel {
             Ok(Err(traceback)) => Failure::new(Kind::Error, &traceback),
             Err(failure) => failure,
         };
-        Err(Stopped { failure: Failure { output, ..failure }, memory: instance.memory() }.into())
+        Err(Stopped { failure: Failure { output, ..failure }, memory: instance.mapped() }.into())
     }
 }

@@ -1,17 +1,17 @@
 //! The worker's side of a queue: reserve, then ack, release or discard.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use redis::cluster_routing::Slot;
 
+use super::ack_buffer::AckBuffer;
 use super::keys::Key;
-use super::young::YoungBatches;
-use super::{Driver, Exchange, Lease, Queue, Wish};
-use crate::job::{DeadLetter, End, Entry, Failure, Policy, Progress, Settlement};
+use super::{Driver, Exchange, FetchRequest, Lease, Queue};
+use crate::job::{DeadLetter, End, Entry, Failure, FollowUps, JobResult, NoRoom, Policy, Progress, Settlement};
 
-/// Proves ownership of one reserved entry, together with the run that reserved it.
+/// Proves ownership of one reserved entry, together with the consumer that reserved it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Token {
     pub(super) sequence: u64,
@@ -19,9 +19,9 @@ pub struct Token {
 }
 
 impl Token {
-    /// The uid of an entry that came without one. `with_uid` in owned.lua makes the same.
-    pub(super) fn spare_uid(self, run: &str) -> String {
-        format!("{run}{:012x}{:04x}", self.sequence, self.slot)
+    /// The uid of an entry that came without one. `with_uid` in reservations.lua makes the same.
+    pub(super) fn spare_uid(self, consumer: &str) -> String {
+        format!("{consumer}{:012x}{:04x}", self.sequence, self.slot)
     }
 }
 
@@ -36,7 +36,7 @@ pub struct Reservation {
     pub pulled_by: Option<usize>,
 }
 
-/// One run of a worker on one queue. Its [`Lease`] must be renewed while it holds reservations.
+/// One worker's hold on one queue. Its [`Lease`] must be renewed while it holds reservations.
 pub struct Consumer {
     pub(super) lease: Lease,
     pub(super) sequence: u64,
@@ -44,9 +44,12 @@ pub struct Consumer {
     /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
-    pub(super) young: YoungBatches,
+    pub(super) ack_buffer: AckBuffer,
     pub(super) progress: HashMap<String, Progress>,
     pub(super) forward_to: Option<String>,
+    /// Those that needed room, with why each was refused if it was.
+    pub(super) answered: Vec<(Token, Settlement, Option<NoRoom>)>,
+    pub(super) watched_storage: BTreeSet<String>,
 }
 
 impl Queue {
@@ -54,16 +57,18 @@ impl Queue {
         if self.driver == Driver::Stream {
             self.clone().with_driver(self.driver).await?;
         }
-        let (unanswered, unsent, young, progress, forward_to) = Default::default();
+        let (unanswered, unsent, ack_buffer, progress, forward_to, answered, watched_storage) = Default::default();
         Ok(Consumer {
             lease: Lease::start(self, lease).await?,
             sequence: 0,
             cancels_seen: 0,
             unanswered,
             unsent,
-            young,
+            ack_buffer,
             progress,
             forward_to,
+            answered,
+            watched_storage,
         })
     }
 
@@ -115,6 +120,16 @@ impl Consumer {
         self.progress.extend(progress);
     }
 
+    /// The settlements that needed room, once Redis has answered. One that was refused is still reserved.
+    pub fn take_answered(&mut self) -> Vec<(Token, Settlement, Option<NoRoom>)> {
+        std::mem::take(&mut self.answered)
+    }
+
+    /// Replies say what these handlers keep in Redis, as well as those whose settlements they answer.
+    pub fn watch_storage(&mut self, handlers: BTreeSet<String>) {
+        self.watched_storage = handlers;
+    }
+
     /// Whether Redis has yet to confirm any settlement.
     pub fn is_behind(&self) -> bool {
         self.unanswered.is_some() || !self.unsent.is_empty()
@@ -123,7 +138,7 @@ impl Consumer {
     /// Promotes due entries and reserves up to `most`, oldest first. Unreadable ones become dead letters,
     /// and cancelled ones are dropped.
     pub async fn reserve(&mut self, most: usize) -> Result<Vec<Reservation>> {
-        let mut reply = self.exchange(Wish::ready(most)).await?;
+        let mut reply = self.exchange(FetchRequest::ready(most)).await?;
         for dropped in reply.reservations.extract_if(.., |reservation| reservation.cancelled) {
             self.settle(dropped.token, Settlement::cancelled(&dropped.entry, &Policy::default()));
         }
@@ -133,7 +148,8 @@ impl Consumer {
     }
 
     pub async fn ack(&mut self, reservation: &Reservation) -> Result<()> {
-        self.end(reservation, Settlement::bare(&reservation.entry, End::Ack)).await
+        let (result, follow_ups) = (JobResult::Done { result: None }, FollowUps::default());
+        self.end(reservation, Settlement::done(&reservation.entry, &Policy::default(), result, follow_ups)).await
     }
 
     /// Files the job again with one more attempt spent.
@@ -156,7 +172,7 @@ impl Consumer {
     /// Sends every settlement. Jobs that an unanswered exchange turns out to have reserved are put back.
     pub async fn flush(&mut self) -> Result<()> {
         while self.is_behind() {
-            for unwanted in self.exchange(Wish::default()).await?.reservations {
+            for unwanted in self.exchange(FetchRequest::default()).await?.reservations {
                 self.settle(unwanted.token, Settlement::bare(&unwanted.entry, End::PutBack { started: false }));
             }
         }

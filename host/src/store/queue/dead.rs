@@ -3,16 +3,16 @@
 use anyhow::{Context, Result};
 use redis::cmd;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::keys::Key;
-use super::push::{Filing, fitting};
+use super::push::{Enqueue, fitting};
 use super::{Queue, scripts};
-use crate::job::{DeadLetter, Due, Entry, Marks};
+use crate::job::{Charge, DeadLetter, Due, Entry, Metadata, Stored};
 
 /// A dead letter in the store.
 #[derive(Clone, Debug)]
-pub struct Buried {
+pub struct DeadJob {
     pub place: DeadCursor,
     pub letter: DeadLetter,
     pub entry_size: usize,
@@ -26,10 +26,20 @@ pub struct DeadCursor {
     pub id: String,
 }
 
-impl Buried {
+impl DeadJob {
     fn read((id, time, letter, entry_size): (String, i64, Vec<u8>, usize)) -> Result<Self> {
         let letter = serde_json::from_slice(&letter).with_context(|| format!("dead letter {id} cannot be read"))?;
         Ok(Self { place: DeadCursor { time, id }, letter, entry_size })
+    }
+
+    /// What remove_dead.lua takes.
+    fn removal(&self) -> Value {
+        let mut order = json!({ "id": self.place.id, "cause": self.letter.cause() });
+        if let Some(handler) = self.letter.handler.clone().filter(|_| self.letter.charged_bytes > 0) {
+            let charge = Charge { handler, kind: Stored::Letters, bytes: self.letter.charged_bytes.into(), at: 0 };
+            order["charge"] = json!(charge.refund());
+        }
+        order
     }
 
     /// Reads the entry that is stored beside this letter.
@@ -40,16 +50,16 @@ impl Buried {
 
 impl Queue {
     /// Up to `most` letters past `after`. An empty page is the end.
-    pub async fn dead_page(&self, after: Option<&DeadCursor>, newest_first: bool, most: usize) -> Result<Vec<Buried>> {
+    pub async fn dead_page(&self, after: Option<&DeadCursor>, newest_first: bool, most: usize) -> Result<Vec<DeadJob>> {
         let mut request = json!({ "newest_first": newest_first, "most": most.max(1) });
         if let Some(after) = after {
             request["after"] = json!(after);
         }
         let page: Vec<_> = self.run(&scripts::DEAD_PAGE, &self.call(), request).await?;
-        page.into_iter().map(Buried::read).collect()
+        page.into_iter().map(DeadJob::read).collect()
     }
 
-    pub async fn dead_letter(&self, id: &str) -> Result<Option<Buried>> {
+    pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadJob>> {
         let about = |command, key| cmd(command).arg(self.keys.get(key)).arg(id).clone();
         let commands = [about("ZSCORE", Key::DeadOrder), about("HGET", Key::Dead), about("HSTRLEN", Key::DeadEntries)];
         let (time, letter, size): (Option<i64>, Option<Vec<u8>>, usize) = futures_util::try_join!(
@@ -57,7 +67,7 @@ impl Queue {
             self.redis.query(&commands[1]),
             self.redis.query(&commands[2])
         )?;
-        time.zip(letter).map(|(time, letter)| Buried::read((id.to_owned(), time, letter, size))).transpose()
+        time.zip(letter).map(|(time, letter)| DeadJob::read((id.to_owned(), time, letter, size))).transpose()
     }
 
     /// The commonest values of [`DeadLetter::cause`], each with its count.
@@ -68,16 +78,16 @@ impl Queue {
     }
 
     /// Splits letters into groups whose entries one call may read.
-    pub fn dead_groups(mut letters: &[Buried]) -> impl Iterator<Item = &[Buried]> {
+    pub fn dead_groups(mut letters: &[DeadJob]) -> impl Iterator<Item = &[DeadJob]> {
         std::iter::from_fn(move || {
-            let count = fitting(letters.iter().map(|buried| (4, buried.entry_size)));
+            let count = fitting(letters.iter().map(|dead| (4, dead.entry_size)));
             letters.split_off(..count).filter(|group| !group.is_empty())
         })
     }
 
     /// The exact entry of each letter in a group; empty for one that is gone.
-    pub async fn dead_entries(&self, group: &[Buried]) -> Result<Vec<Vec<u8>>> {
-        let ids: Vec<&str> = group.iter().map(|buried| buried.place.id.as_str()).collect();
+    pub async fn dead_entries(&self, group: &[DeadJob]) -> Result<Vec<Vec<u8>>> {
+        let ids: Vec<&str> = group.iter().map(|dead| dead.place.id.as_str()).collect();
         let entries: Vec<Option<_>> =
             self.redis.query(cmd("HMGET").arg(self.keys.get(Key::DeadEntries)).arg(ids)).await?;
         Ok(entries.into_iter().map(Option::unwrap_or_default).collect())
@@ -85,31 +95,37 @@ impl Queue {
 
     /// Files each letter's job again, with its uid and no attempts spent, and returns how many.
     /// A letter whose entry cannot be read stays.
-    pub async fn retry_dead(&self, letters: &[Buried]) -> Result<usize> {
+    pub async fn retry_dead(&self, letters: &[DeadJob]) -> Result<usize> {
         let mut retried = 0;
         for group in Self::dead_groups(letters) {
             let (mut call, mut orders) = (self.call(), Vec::new());
-            for (buried, bytes) in group.iter().zip(self.dead_entries(group).await?) {
-                let Some(entry) = buried.parse_entry(bytes) else { continue };
-                let marks = Marks { snoozes: 0, unique: None, batch: None, ..entry.marks.clone() };
-                let file = Filing::new(&mut call, entry.refiled(0, &marks, self.now().as_second()), Due::Now);
-                let result = call.key(self.keys.result(&entry.uid));
-                orders.push(
-                    json!({ "id": buried.place.id, "cause": buried.letter.cause(), "uid": entry.uid, "file": file, "result": result }),
-                );
+            for (dead, bytes) in group.iter().zip(self.dead_entries(group).await?) {
+                let Some(entry) = dead.parse_entry(bytes) else { continue };
+                let metadata = Metadata {
+                    snoozes: 0,
+                    interruptions: 0,
+                    charge: None,
+                    unique: None,
+                    batch: None,
+                    ..entry.metadata.clone()
+                };
+                let retry = Enqueue::new(&mut call, entry.refiled(0, &metadata, self.now().as_second()), Due::Now);
+                let mut order = dead.removal();
+                (order["uid"], order["retry"]) = (json!(entry.uid), json!(retry));
+                order["result"] = call.key(self.keys.result(&entry.uid)).into();
+                orders.push(order);
             }
-            retried += self.run::<usize>(&scripts::UNBURY, &call, json!({ "letters": orders })).await?;
+            retried += self.run::<usize>(&scripts::REMOVE_DEAD, &call, json!({ "letters": orders })).await?;
         }
         Ok(retried)
     }
 
     /// Deletes letters, and returns how many were still there.
-    pub async fn forget_dead(&self, letters: &[Buried]) -> Result<usize> {
+    pub async fn forget_dead(&self, letters: &[DeadJob]) -> Result<usize> {
         let mut forgotten = 0;
         for group in Self::dead_groups(letters) {
-            let orders: Vec<_> =
-                group.iter().map(|buried| json!({ "id": buried.place.id, "cause": buried.letter.cause() })).collect();
-            forgotten += self.run::<usize>(&scripts::UNBURY, &self.call(), json!({ "letters": orders })).await?;
+            let orders: Vec<_> = group.iter().map(DeadJob::removal).collect();
+            forgotten += self.run::<usize>(&scripts::REMOVE_DEAD, &self.call(), json!({ "letters": orders })).await?;
         }
         Ok(forgotten)
     }

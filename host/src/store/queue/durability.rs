@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Queue;
 use super::keys::Key;
+use crate::error::{Error, ErrorKind};
 use crate::store::script::{Call, Script};
 
 const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
@@ -15,6 +16,7 @@ const CONFIRM_WITHIN: Duration = Duration::from_secs(5);
 /// What must have a job before its push returns. The default is the primary's memory alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Durability {
+    /// How many replicas.
     pub replicas: u32,
     /// The append-only file of the primary, and of those replicas. This needs Redis 7.2.
     pub disk: bool,
@@ -38,7 +40,7 @@ impl Queue {
                 "waiting for disk needs Redis 7.2 with `appendonly yes`; on an older one, set `appendfsync always`",
             )?;
         }
-        Ok(Self { durability, ..self.through(self.redis.apart()) })
+        Ok(Self { durability, ..self.with_connection(self.redis.dedicated()) })
     }
 
     pub(super) async fn run_durably<T: FromRedisValue>(
@@ -62,7 +64,12 @@ impl Queue {
             if on_disk { format!("{replicas} of {} replicas", wanted.replicas) } else { "no disk".to_owned() };
         ensure!(
             on_disk && replicas >= wanted.replicas,
-            "the push reached the primary but {shortfall} within {CONFIRM_WITHIN:?}; it will run unless the primary is lost"
+            Error::new(
+                ErrorKind::NotDurable,
+                format!(
+                    "the push reached the primary but {shortfall} within {CONFIRM_WITHIN:?}; it will run unless the primary is lost"
+                )
+            )
         );
         Ok(reply)
     }

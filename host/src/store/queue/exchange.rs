@@ -1,6 +1,6 @@
 //! The one call that settles finished jobs and reserves the next ones. See exchange.lua.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,17 +10,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_with::skip_serializing_none;
 
-use super::push::{Filing, Filings, fitting};
+use super::push::{Enqueue, EnqueueAll, fitting};
 use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
-use crate::job::{DeadLetter, Due, End, Entry, Gate, JobResult, Limits, NewJob, RateLimit, Settlement};
+use crate::job::{
+    Charge, DeadLetter, Due, End, Entry, Gate, GateLimits, Needs, NewJob, NoRoom, RateLimit, Settlement, StorageUsed,
+};
 use crate::store::script::Call;
 
 /// The most that one exchange reserves.
-const MAX_BATCH: usize = 1000;
+const MAX_DELIVERY: usize = 1000;
 
 /// What to reserve.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Wish {
+pub struct FetchRequest {
     /// Served first.
     pub pulls: Vec<Pull>,
     /// From the pulls and `ready` together.
@@ -30,7 +32,7 @@ pub struct Wish {
     pub look_ahead: usize,
 }
 
-impl Wish {
+impl FetchRequest {
     pub fn ready(most: usize) -> Self {
         Self { most, most_ready: most, ..Self::default() }
     }
@@ -45,7 +47,7 @@ impl Wish {
 pub struct Pull {
     pub gate: Gate,
     pub most: usize,
-    pub limits: Limits,
+    pub limits: GateLimits,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -61,9 +63,9 @@ pub struct GateState {
 pub struct Reply {
     #[serde(skip)]
     pub reservations: Vec<Reservation>,
-    /// What this answers. After a failure, that is the wish of the call that failed.
+    /// What this answers. After a failure, that is the request of the call that failed.
     #[serde(skip)]
-    pub wish: Wish,
+    pub request: FetchRequest,
     /// Redis's clock, in Unix milliseconds.
     pub now: i64,
     /// How many entries are still ready.
@@ -75,16 +77,26 @@ pub struct Reply {
     pub gates: HashMap<Gate, GateState>,
     /// Changes whenever jobs start to wait at a gate.
     pub gates_opened: u64,
+    /// By this exchange.
+    pub gates_opened_here: u64,
+    /// Whether Redis is past its `maxmemory`.
+    pub is_full: bool,
     pub paused: bool,
     pub wants_events: bool,
     /// Entries that could not be read. The next exchange makes them dead letters.
     #[serde(skip)]
-    pub malformed: Vec<Box<DeadLetter>>,
+    pub malformed: Vec<DeadLetter>,
     /// The queue's own limit, and when it next allows a job.
     pub rate: Option<RateLimit>,
     pub ready_at: Option<i64>,
     /// When the next schedule is due.
     pub next_tick: Option<i64>,
+    /// When entries that were set aside are next moved back.
+    pub next_release: Option<i64>,
+    /// By handler.
+    pub stored: HashMap<String, StorageUsed>,
+    /// By the place of the end in the request, from 1.
+    refusals: HashMap<usize, NoRoom>,
     crashes: HashMap<u16, u32>,
     /// `None` while no job at all is marked.
     cancels: Option<HashMap<String, IgnoredAny>>,
@@ -107,12 +119,12 @@ pub struct Exchange {
     settlements: Vec<(Token, Settlement)>,
     /// Each uid, followed by its report.
     progress: Vec<String>,
-    wish: Wish,
+    request: FetchRequest,
 }
 
 #[derive(Serialize)]
 struct Request<'a> {
-    run: &'a str,
+    consumer: &'a str,
     sequence: u64,
     owned: usize,
     acks: Vec<(u64, Vec<u16>)>,
@@ -120,10 +132,11 @@ struct Request<'a> {
     progress: &'a [String],
     ended: usize,
     cancels_seen: u64,
+    storage_of: BTreeSet<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     forward: Option<usize>,
     #[serde(flatten)]
-    wish: &'a Wish,
+    request: &'a FetchRequest,
 }
 
 #[skip_serializing_none]
@@ -133,10 +146,13 @@ struct Ending<'a> {
     slot: u16,
     action: &'a str,
     #[serde(flatten)]
-    filings: Filings,
+    enqueue: EnqueueAll,
     unique: Option<&'a str>,
     batch: Option<&'a str>,
     result: Option<KeptResult>,
+    again: Option<Enqueue>,
+    charges: Option<&'a [Charge]>,
+    needs: Option<&'a Needs>,
     unstarted: Option<bool>,
     lane: Option<String>,
     uid: &'a str,
@@ -152,34 +168,34 @@ struct KeptResult {
 }
 
 impl Consumer {
-    /// Sends as many settlements as fit in one call, and if that is all of them, reserves what `wish` asks for.
+    /// Sends as many settlements as fit in one call, and if that is all of them, reserves what `request` asks for.
     ///
     /// After an error, call it again: nothing is lost or done twice. [`LeaseLost`] is final.
-    pub async fn exchange(&mut self, mut wish: Wish) -> Result<Reply> {
+    pub async fn exchange(&mut self, mut request: FetchRequest) -> Result<Reply> {
         let exchange = self.unanswered.get_or_insert_with(|| {
             self.sequence += 1;
-            wish.most = wish.most.min(MAX_BATCH);
-            wish.look_ahead = wish.look_ahead.min(MAX_BATCH - wish.most);
+            request.look_ahead = request.look_ahead.min(MAX_DELIVERY);
+            request.most = request.most.min(MAX_DELIVERY - request.look_ahead);
             // Oldest first, which is the order that the script needs.
             self.unsent.sort_unstable_by_key(|(token, _)| *token);
-            let due = self.young.due(&self.unsent, wish.most_ready > 0);
+            let due = self.ack_buffer.due(&self.unsent, request.most_ready > 0);
             let count = fitting(self.unsent[..due].iter().map(|(_, settlement)| load(settlement)));
             if count < due {
-                wish = Wish::default();
+                request = FetchRequest::default();
             }
             let progress = self.progress.drain().flat_map(|(uid, report)| [uid, json!(report).to_string()]).collect();
-            Exchange { settlements: self.unsent.drain(..count).collect(), progress, wish }
+            Exchange { settlements: self.unsent.drain(..count).collect(), progress, request }
         });
-        let (queue, run) = (&self.lease.queue, &self.lease.run);
+        let (queue, consumer) = (&self.lease.queue, &self.lease.consumer);
         let mut call = queue.call();
-        let owned = call.key(queue.keys.owned(run));
+        let owned = call.key(queue.keys.owned(consumer));
         let forward = self.forward_to.clone().map(|key| call.key(key));
         let cancels_seen = self.cancels_seen;
         let ended = exchange.settlements.iter().filter(|(_, settlement)| settlement.end.is_last());
         let ended = call.blob(serde_json::to_vec(&ended.map(|(_, settlement)| &settlement.uid).collect::<Vec<_>>())?);
-        let (Exchange { progress, wish, .. }, sequence) = (&*exchange, self.sequence);
-        let mut request = Request {
-            run,
+        let (Exchange { progress, request, .. }, sequence) = (&*exchange, self.sequence);
+        let mut body = Request {
+            consumer,
             sequence,
             owned,
             acks: Vec::new(),
@@ -187,19 +203,20 @@ impl Consumer {
             progress,
             ended,
             cancels_seen,
+            storage_of: self.watched_storage.iter().map(String::as_str).collect(),
             forward,
-            wish,
+            request,
         };
         for (token, settlement) in &exchange.settlements {
-            request.add(queue, &mut call, *token, settlement)?;
+            body.add(queue, &mut call, *token, settlement)?;
         }
-        let answer: Option<(String, Vec<Vec<u8>>)> = queue.run(&scripts::EXCHANGE, &call, request).await?;
+        let answer: Option<(String, Vec<Vec<u8>>)> = queue.run(&scripts::EXCHANGE, &call, body).await?;
         let (reply, entries) = answer.ok_or(LeaseLost)?;
         let mut reply: Reply = serde_json::from_str(&reply)?;
         if queue.clock.is_none() {
             queue.redis.set_now(Timestamp::from_millisecond(reply.now)?);
         }
-        reply.wish = exchange.wish.clone();
+        reply.request = exchange.request.clone();
         let reserved = entries.len();
         self.read_entries(&mut reply, entries);
         if reply.cancels.is_some() && !reply.reservations.is_empty() {
@@ -207,18 +224,24 @@ impl Consumer {
             let marks = self.lease.queue.cancelled(&uids).await?;
             reply.reservations.iter_mut().zip(marks).for_each(|(reservation, marked)| reservation.cancelled = marked);
         }
-        self.young.note(self.sequence, reserved, reply.ready > 0);
-        (self.unanswered, self.cancels_seen) = (None, reply.cancels_seen);
+        self.ack_buffer.note(self.sequence, reserved, reply.ready > 0);
+        self.cancels_seen = reply.cancels_seen;
+        let sent = self.unanswered.take().into_iter().flat_map(|exchange| exchange.settlements);
+        for (place, (token, settlement)) in (1..).zip(sent.filter(|(_, settlement)| !is_plain_ack(settlement))) {
+            if settlement.needs_room() {
+                self.answered.push((token, settlement, reply.refusals.get(&place).copied()));
+            }
+        }
         Ok(reply)
     }
 
     fn read_entries(&mut self, reply: &mut Reply, entries: Vec<Vec<u8>>) {
         let pulled = |pull: &Pull| reply.gates.get(&pull.gate).map_or(0, |gate| gate.pulled);
-        let mut pulls = reply.wish.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
+        let mut pulls = reply.request.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
         reply.reservations.reserve(entries.len());
         for (slot, bytes) in (1..).zip(entries) {
             let (token, pulled_by) = (Token { sequence: self.sequence, slot }, pulls.next());
-            let spare_uid = || token.spare_uid(&self.lease.run);
+            let spare_uid = || token.spare_uid(&self.lease.consumer);
             match Entry::parse(bytes, spare_uid) {
                 Ok(entry) => {
                     let crashes = reply.crashes.get(&slot).copied().unwrap_or(0);
@@ -228,7 +251,7 @@ impl Consumer {
                     let uid = malformed.uid.unwrap_or_else(spare_uid);
                     let settlement = Settlement::malformed(uid, &malformed.reason, self.lease.queue.now());
                     if let End::Discard(letter) = &settlement.end {
-                        reply.malformed.push(letter.clone());
+                        reply.malformed.push(DeadLetter::clone(letter));
                     }
                     self.settle(token, settlement);
                 }
@@ -237,20 +260,22 @@ impl Consumer {
     }
 }
 
+fn is_plain_ack(settlement: &Settlement) -> bool {
+    matches!(settlement, Settlement { end: End::Ack, effects: None, .. })
+}
+
 /// The work that a settlement gives Redis, counted in pushed jobs, and its bytes.
 fn load(settlement: &Settlement) -> (usize, usize) {
     let (mut work, mut bytes) = match &settlement.end {
         End::Ack | End::PutBack { .. } | End::Forward | End::Cancel => (1, 0),
         End::Hold(_) => (4, 0),
-        End::Release { entry, .. } => (2, entry.len()),
-        End::Discard(letter) => (4, letter.message.len() + letter.backtrace.len() + letter.output.len()),
+        End::Release { entry, .. } | End::SetAside { entry, .. } => (2, entry.len()),
+        End::Discard(letter) => (4, letter.size()),
     };
     if let Some(effects) = &settlement.effects {
         work += 1 + effects.follow_ups.all().count();
         bytes += effects.follow_ups.all().map(NewJob::size).sum::<usize>();
-        if let Some((JobResult::Done { result: Some(result) }, _)) = &effects.result {
-            bytes += result.get().len();
-        }
+        bytes += effects.result.as_ref().map_or(0, |(result, _)| result.size());
     }
     (work, bytes)
 }
@@ -258,7 +283,7 @@ fn load(settlement: &Settlement) -> (usize, usize) {
 impl<'a> Request<'a> {
     fn add(&mut self, queue: &Queue, call: &mut Call, token: Token, settlement: &'a Settlement) -> Result<()> {
         let Token { sequence, slot } = token;
-        if let Settlement { end: End::Ack, effects: None, .. } = settlement {
+        if is_plain_ack(settlement) {
             match self.acks.last_mut() {
                 Some((last, slots)) if *last == sequence => slots.extend((slots.last() != Some(&slot)).then_some(slot)),
                 _ => self.acks.push((sequence, vec![slot])),
@@ -277,9 +302,9 @@ impl<'a> Request<'a> {
                 ending.unstarted = Some(!started);
                 "put_back"
             }
-            End::Release { entry, delay } => {
-                ending.filings.jobs.push(Filing::new(call, entry.clone(), Due::After(*delay)));
-                "release"
+            end @ (End::Release { entry, delay } | End::SetAside { entry, delay }) => {
+                ending.again = Some(Enqueue::new(call, entry.clone(), Due::After(*delay)));
+                if matches!(end, End::Release { .. }) { "release" } else { "set_aside" }
             }
             End::Hold(lane) => {
                 ending.lane = Some(format!("{}\0{}", lane.gate, lane.key));
@@ -294,12 +319,14 @@ impl<'a> Request<'a> {
         };
         if let Some(effects) = &settlement.effects {
             (ending.unique, ending.batch) = (effects.unique.as_deref(), effects.batch.as_deref());
+            (ending.charges, ending.needs) = (Some(&effects.charges[..]), effects.needs.as_ref());
+            self.storage_of.extend(ending.needs.map(|needs| needs.handler.as_str()));
             let now = queue.now();
             for job in &effects.follow_ups.jobs {
-                ending.filings.add_job(queue, call, job, now);
+                ending.enqueue.add_job(queue, call, job, now);
             }
             for batch in &effects.follow_ups.batches {
-                ending.filings.add_batch(call, batch, false, now)?;
+                ending.enqueue.add_batch(call, batch, false, now)?;
             }
             if let Some((result, keep)) = &effects.result {
                 let (key, value) =

@@ -63,7 +63,7 @@ impl Queue {
     /// Makes workers publish events for a while. They cannot count subscribers, who may be on other nodes.
     pub async fn ask_for_events(&self) -> Result<()> {
         let until = (self.now() + Self::EVENTS_LAST).as_millisecond().to_string();
-        self.steer(&self.call(), json!({ "set": ["events_until", until] })).await.map(drop)
+        self.control(&self.call(), json!({ "set": ["events_until", until] })).await.map(drop)
     }
 
     /// Each message is one or more lines of JSON.

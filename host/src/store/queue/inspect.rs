@@ -47,7 +47,7 @@ impl Counts {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
-pub enum Place {
+pub enum JobState {
     Ready,
     #[cfg_attr(feature = "runner", value(alias = "running"))]
     Processing,
@@ -55,7 +55,7 @@ pub enum Place {
     Held,
 }
 
-impl std::fmt::Display for Place {
+impl std::fmt::Display for JobState {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -72,8 +72,8 @@ pub struct PeekCursor {
 
 /// An entry where it was seen.
 #[derive(Clone, Debug)]
-pub struct Sighting {
-    pub place: Place,
+pub struct JobSnapshot {
+    pub place: JobState,
     /// One with no uid yet has an empty one.
     pub entry: Result<Entry, Malformed>,
     pub due_at: Option<Timestamp>,
@@ -83,15 +83,15 @@ pub struct Sighting {
 impl Queue {
     /// Up to `most` entries past `cursor`, which it moves on. Those that will run first come first.
     /// Large entries make a page short, and an empty one is the end.
-    pub async fn peek(&self, place: Place, cursor: &mut PeekCursor, most: usize) -> Result<Vec<Sighting>> {
+    pub async fn peek(&self, place: JobState, cursor: &mut PeekCursor, most: usize) -> Result<Vec<JobSnapshot>> {
         let (mut call, mut request) = (self.call(), serde_json::json!(cursor));
         (request["place"], request["most"]) = (place.to_string().into(), most.into());
-        if place == Place::Processing {
-            request["runs"] = self.declare_runs(&mut call).await?.into();
+        if place == JobState::Processing {
+            request["consumers"] = self.declare_consumers(&mut call).await?.into();
         }
         let (page, after): (Vec<(Vec<u8>, String)>, _) = self.run(&scripts::PEEK, &call, request).await?;
         *cursor = PeekCursor { skip: cursor.skip + page.len() as u64, after };
-        let sighting = |(bytes, detail): (Vec<u8>, String)| Sighting {
+        let snapshot = |(bytes, detail): (Vec<u8>, String)| JobSnapshot {
             place,
             entry: Entry::parse(bytes, String::new),
             due_at: detail.parse::<f64>().ok().and_then(|due| Timestamp::from_millisecond((due * 1000.0) as i64).ok()),
@@ -99,12 +99,12 @@ impl Queue {
                 .split_once('\0')
                 .and_then(|(gate, key)| Some(Lane { gate: gate.parse().ok()?, key: key.into() })),
         };
-        Ok(page.into_iter().map(sighting).collect())
+        Ok(page.into_iter().map(snapshot).collect())
     }
 
     /// How long the next ready job has been due, if it says.
     pub async fn oldest_wait(&self) -> Result<Option<Duration>> {
-        let next = self.peek(Place::Ready, &mut PeekCursor::default(), 1).await?.pop();
+        let next = self.peek(JobState::Ready, &mut PeekCursor::default(), 1).await?.pop();
         let due = next.and_then(|next| next.entry.ok()?.available_at);
         Ok(due.map(|due| Duration::from_secs(self.now().as_second().saturating_sub(due).max(0).cast_unsigned())))
     }
@@ -132,6 +132,11 @@ impl Queue {
         let length: u64 = self.redis.query(cmd("XLEN").arg(self.keys.get(Key::Stream))).await?;
         let read: Option<u64> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Meta)).arg("delivered")).await?;
         Ok(length.saturating_sub(read.unwrap_or(0)))
+    }
+
+    /// How many jobs wait for room in Redis. They are held, but at no gate that a worker pulls from.
+    pub async fn set_aside(&self) -> Result<u64> {
+        self.redis.query(cmd("LLEN").arg(self.keys.get(Key::SetAside))).await
     }
 
     /// How many jobs are held at each gate.

@@ -23,6 +23,9 @@ fixed_keys! {
     Turns "turns" "zset",
     Gates "gates" "hash",
     Checkpoints "checkpoints" "hash",
+    CheckpointHandlers "checkpoint_handlers" "hash",
+    Stored "stored" "hash",
+    SetAside "set_aside" "list",
     Progress "progress" "hash",
     Cancelled "cancelled" "zset",
     Schedules "schedules" "hash",
@@ -55,8 +58,8 @@ impl Keys {
         &self.fixed[key as usize]
     }
 
-    pub fn owned(&self, run: &str) -> String {
-        format!("{}:owned:{run}", self.prefix)
+    pub fn owned(&self, consumer: &str) -> String {
+        format!("{}:owned:{consumer}", self.prefix)
     }
 
     pub fn flow(&self, part: i64) -> String {
@@ -69,7 +72,7 @@ impl Keys {
     }
 
     /// A channel.
-    pub fn nudges(&self) -> String {
+    pub fn wakeups(&self) -> String {
         format!("{}:nudges", self.prefix)
     }
 

@@ -1,4 +1,4 @@
-//! A run's hold on what it has reserved, and the return of entries whose owner is gone.
+//! A consumer's hold on what it has reserved, and the return of entries whose owner is gone.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -12,7 +12,7 @@ use super::keys::Key;
 use super::{Queue, scripts};
 use crate::store::script::Call;
 
-/// The run's entries were returned to the queue, and nothing more that it sends has any effect.
+/// The consumer's entries were returned to the queue, and nothing more that it sends has any effect.
 #[derive(Debug)]
 pub struct LeaseLost;
 
@@ -27,13 +27,13 @@ impl std::error::Error for LeaseLost {}
 #[derive(Clone)]
 pub struct Lease {
     pub(super) queue: Queue,
-    pub(super) run: String,
+    pub(super) consumer: String,
     length: Duration,
 }
 
 impl Lease {
     pub(super) async fn start(queue: &Queue, length: Duration) -> Result<Self> {
-        let lease = Self { queue: queue.clone(), run: hex::encode(rand::random::<[u8; 8]>()), length };
+        let lease = Self { queue: queue.clone(), consumer: hex::encode(rand::random::<[u8; 8]>()), length };
         lease.extend(true).await?;
         Ok(lease)
     }
@@ -42,41 +42,42 @@ impl Lease {
         &self.queue
     }
 
-    pub fn run(&self) -> &str {
-        &self.run
+    #[cfg(feature = "internals")]
+    pub fn consumer(&self) -> &str {
+        &self.consumer
     }
 
     /// The same lease, renewed through another handle to its queue.
-    pub fn through(&self, queue: &Queue) -> Self {
+    pub fn with_connection(&self, queue: &Queue) -> Self {
         Self { queue: queue.clone(), ..self.clone() }
     }
 
-    /// Renews the lease, or fails with [`LeaseLost`]. Returns runs whose own leases have expired.
+    /// Renews the lease, or fails with [`LeaseLost`]. Returns consumers whose own leases have expired.
     pub async fn renew(&self) -> Result<Vec<String>> {
         self.extend(false).await
     }
 
     async fn extend(&self, starting: bool) -> Result<Vec<String>> {
-        let request = json!({ "run": self.run, "lease": self.length.as_millis(), "starting": starting });
+        let request = json!({ "consumer": self.consumer, "lease": self.length.as_millis(), "starting": starting });
         let expired: Option<_> = self.queue.run(&scripts::RENEW, &self.queue.call(), request).await?;
         Ok(expired.ok_or(LeaseLost)?)
     }
 
     /// Ends the lease, and returns whatever it still holds to the front of the queue.
     pub async fn surrender(&self) -> Result<usize> {
-        self.queue.return_entries(&self.run, false).await
+        self.queue.return_entries(&self.consumer, false).await
     }
 }
 
 impl Queue {
-    /// Returns the entries of a run whose lease has expired to the front of the queue, and says how many.
-    pub async fn recover(&self, run: &str) -> Result<usize> {
-        self.return_entries(run, true).await
+    /// Returns the entries of a consumer whose lease has expired to the front of the queue, and says how many.
+    pub async fn recover(&self, consumer: &str) -> Result<usize> {
+        self.return_entries(consumer, true).await
     }
 
-    async fn return_entries(&self, run: &str, crashed: bool) -> Result<usize> {
+    async fn return_entries(&self, consumer: &str, crashed: bool) -> Result<usize> {
         let mut call = self.call();
-        let request = json!({ "run": run, "crashed": crashed, "owned": call.key(self.keys.owned(run)) });
+        let request = json!({ "consumer": consumer, "crashed": crashed, "owned": call.key(self.keys.owned(consumer)) });
         let mut total = 0;
         loop {
             let (returned, more): (usize, bool) = self.run(&scripts::RECOVER, &call, &request).await?;
@@ -87,12 +88,15 @@ impl Queue {
         }
     }
 
-    /// Declares the hash of each run that has a lease.
-    pub(super) async fn declare_runs(&self, call: &mut Call<'_>) -> Result<Vec<serde_json::Value>> {
+    /// Declares the hash of each consumer that has a lease.
+    pub(super) async fn declare_consumers(&self, call: &mut Call<'_>) -> Result<Vec<serde_json::Value>> {
         // In order of id, since the order of expiry changes between the pages of a listing.
-        let runs: BTreeSet<String> =
+        let consumers: BTreeSet<String> =
             self.redis.query(cmd("ZRANGE").arg(self.keys.get(Key::Leases)).arg(0).arg(-1)).await?;
-        Ok(runs.iter().map(|run| json!({ "id": run, "key": call.key(self.keys.owned(run)) })).collect())
+        Ok(consumers
+            .iter()
+            .map(|consumer| json!({ "id": consumer, "key": call.key(self.keys.owned(consumer)) }))
+            .collect())
     }
 
     /// The entries in `processing` that no jobcell worker owns, oldest first.
@@ -101,8 +105,8 @@ impl Queue {
         let (mut found, mut skip) = (Vec::new(), 0);
         while skip >= 0 {
             let mut call = self.call();
-            let runs = self.declare_runs(&mut call).await?;
-            let request = json!({ "runs": runs, "skip": skip, "return": return_them });
+            let consumers = self.declare_consumers(&mut call).await?;
+            let request = json!({ "consumers": consumers, "skip": skip, "return": return_them });
             let stretch: Option<(i64, Vec<Vec<u8>>)> = self.run(&scripts::UNOWNED, &call, request).await?;
             if let Some((next, entries)) = stretch {
                 found.extend(entries.into_iter().rev());

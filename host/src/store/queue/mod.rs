@@ -1,6 +1,8 @@
 //! One queue: the keys under a prefix, laid out as Quiote's Redis driver lays them out.
 
+mod ack_buffer;
 mod consumer;
+mod control;
 mod dead;
 mod durability;
 mod exchange;
@@ -12,8 +14,6 @@ mod notes;
 mod push;
 mod schedules;
 mod scripts;
-mod steer;
-mod young;
 
 use std::sync::Arc;
 
@@ -24,11 +24,13 @@ use redis::cluster_routing::Slot;
 use serde::{Deserialize, Serialize};
 
 pub use consumer::{Consumer, Reservation, Token};
-pub use dead::{Buried, DeadCursor};
+pub use dead::{DeadCursor, DeadJob};
 pub use durability::Durability;
-pub use exchange::{Exchange, GateState, Pull, Reply, Wish};
+#[cfg(test)]
+pub use exchange::GateState;
+pub use exchange::{Exchange, FetchRequest, Pull, Reply};
 pub use flow::Flow;
-pub use inspect::{Counts, PeekCursor, Place, Sighting};
+pub use inspect::{Counts, JobSnapshot, JobState, PeekCursor};
 pub use lease::{Lease, LeaseLost};
 pub use push::Pushed;
 pub use schedules::Scheduled;
@@ -36,6 +38,7 @@ pub use schedules::Scheduled;
 use self::keys::{Key, Keys};
 use super::script::{Call, Script};
 use super::{Redis, ServerInfo};
+use crate::error::{Error, ErrorKind};
 use crate::job::random_uid;
 
 /// What holds a queue's due and reserved entries.
@@ -66,12 +69,18 @@ impl Queue {
 
     /// Opens the queue under `prefix`, and checks that its keys are fit to use.
     pub async fn open(redis: &Redis, prefix: &str) -> Result<Self> {
-        ensure!(!prefix.is_empty(), "the queue prefix is empty; the usual one is {}", Self::DEFAULT_PREFIX);
+        let invalid = |message| Error::new(ErrorKind::InvalidInput, message);
+        ensure!(
+            !prefix.is_empty(),
+            invalid(format!("the queue prefix is empty; the usual one is {}", Self::DEFAULT_PREFIX))
+        );
         let keys = Arc::new(Keys::new(prefix));
         let tagged = format!("{{{}}}", prefix.replace(['{', '}'], ""));
         ensure!(
             !redis.is_cluster() || keys.fixed.iter().all(|key| Slot::for_key(key) == Slot::for_key(prefix)),
-            "on a Redis Cluster a queue's keys must share a slot, so its prefix needs a hash tag; try --queue '{tagged}'"
+            invalid(format!(
+                "on a Redis Cluster a queue's keys must share a slot, so its prefix needs a hash tag; try --queue '{tagged}'"
+            ))
         );
         let (driver, durability) = Default::default();
         let queue = Self { redis: redis.clone(), keys, driver, durability, clock: None, uids: Arc::new(random_uid) };
@@ -105,8 +114,8 @@ impl Queue {
         Self { uids: Arc::new(uids), ..self }
     }
 
-    /// The same queue through another handle, such as one from [`Redis::apart`].
-    pub fn through(&self, redis: Redis) -> Self {
+    /// The same queue through another handle, such as one from [`Redis::dedicated`].
+    pub fn with_connection(&self, redis: Redis) -> Self {
         Self { redis, ..self.clone() }
     }
 

@@ -1,19 +1,19 @@
 //! What a running job leaves beside its entry: its checkpoint and its progress.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use redis::cmd;
 use serde_json::json;
 
 use super::keys::Key;
 use super::{Lease, LeaseLost, Queue, scripts};
-use crate::job::Progress;
+use crate::job::{NoRoom, Progress};
 
 impl Lease {
-    pub async fn save_checkpoint(&self, uid: &str, state: String) -> Result<()> {
+    pub async fn save_checkpoint(&self, handler: &str, uid: &str, state: String, quota: u64) -> Result<Option<NoRoom>> {
         let mut call = self.queue.call();
-        let request = json!({ "run": self.run, "uid": uid, "state": call.blob(state) });
-        ensure!(self.queue.run::<bool>(&scripts::CHECKPOINT, &call, request).await?, LeaseLost);
-        Ok(())
+        let request = json!({ "consumer": self.consumer, "handler": handler, "quota": quota, "uid": uid, "state": call.blob(state) });
+        let answer = self.queue.run::<Option<String>>(&scripts::CHECKPOINT, &call, request).await?.ok_or(LeaseLost)?;
+        Ok((answer != "saved").then(|| serde_json::from_value(answer.into())).transpose()?)
     }
 }
 

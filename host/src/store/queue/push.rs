@@ -10,26 +10,27 @@ use serde::Serialize;
 use serde_with::skip_serializing_none;
 
 use super::{Queue, scripts};
-use crate::job::{Due, JobResult, Marks, NewBatch, NewJob};
+use crate::job::{Charge, Due, JobCharge, JobResult, Metadata, NewBatch, NewJob};
 use crate::store::script::Call;
 
 /// What one script call may carry, so that Redis is never kept busy for long.
 pub(super) const JOBS_PER_CALL: usize = 1000;
 pub(super) const BYTES_PER_CALL: usize = 1 << 20;
 
-/// What `file` in filing.lua takes.
+/// What `enqueue.job` in enqueue.lua takes.
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
-pub(super) struct Filing {
+pub(super) struct Enqueue {
     entry: usize,
     delay: Option<u128>,
     at: Option<i64>,
     unique: Option<String>,
     uid: Option<String>,
     batch: Option<String>,
+    charge: Option<Charge>,
 }
 
-impl Filing {
+impl Enqueue {
     pub(super) fn new(call: &mut Call, entry: Bytes, due: Due) -> Self {
         let at = if let Due::At(time) = due { Some(time.as_millisecond()) } else { None };
         Self { entry: call.blob(entry), delay: delay_of(due), at, ..Self::default() }
@@ -42,32 +43,39 @@ fn delay_of(due: Due) -> Option<u128> {
 
 #[skip_serializing_none]
 #[derive(Serialize)]
-struct BatchFiling {
+struct EnqueueBatch {
     id: String,
     open: bool,
     head: Option<usize>,
     tail: Option<usize>,
     delay: Option<u128>,
+    charge: Option<Charge>,
 }
 
-/// What `file_all` in batches.lua takes.
+/// What `batches.enqueue_all` in batches.lua takes.
 #[derive(Default, Serialize)]
-pub(super) struct Filings {
+pub(super) struct EnqueueAll {
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) jobs: Vec<Filing>,
+    pub(super) jobs: Vec<Enqueue>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    batches: Vec<BatchFiling>,
+    batches: Vec<EnqueueBatch>,
     #[serde(skip_serializing_if = "Option::is_none")]
     channel: Option<String>,
 }
 
-impl Filings {
+impl EnqueueAll {
     /// Returns the job's uid.
     pub(super) fn add_job(&mut self, queue: &Queue, call: &mut Call, job: &NewJob, now: Timestamp) -> String {
         let uid = job.uid.clone().unwrap_or_else(|| (queue.uids)());
-        let Marks { unique, batch, .. } = job.marks.clone();
-        let filing = Filing::new(call, job.encode(&uid, now), job.due);
-        self.jobs.push(Filing { uid: unique.is_some().then(|| uid.clone()), unique, batch, ..filing });
+        let Metadata { unique, batch, charge, .. } = job.metadata.clone();
+        let entry = Enqueue::new(call, job.encode(&uid, now), job.due);
+        self.jobs.push(Enqueue {
+            uid: unique.is_some().then(|| uid.clone()),
+            unique,
+            batch,
+            charge: charge.as_ref().map(JobCharge::charge),
+            ..entry
+        });
         uid
     }
 
@@ -75,15 +83,18 @@ impl Filings {
     pub(super) fn add_batch(&mut self, call: &mut Call, batch: &NewBatch, open: bool, now: Timestamp) -> Result<()> {
         let (head, tail) = batch.then_entry(now)?.map(|(head, tail)| (call.blob(head), call.blob(tail))).unzip();
         let delay = batch.then.as_ref().and_then(|then| delay_of(then.due));
-        self.batches.push(BatchFiling { id: batch.id.clone(), open, head, tail, delay });
+        let charge = batch.then.as_ref().and_then(|then| then.metadata.charge.as_ref()).map(JobCharge::charge);
+        self.batches.push(EnqueueBatch { id: batch.id.clone(), open, head, tail, delay, charge });
         Ok(())
     }
 }
 
+/// What a push came to.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Pushed {
     /// For a duplicate, that of the job that has its unique key.
     pub uid: String,
+    /// Whether nothing was added, since another job has its unique key.
     pub duplicate: bool,
 }
 
@@ -107,13 +118,6 @@ impl Queue {
     /// Adds jobs in order, up to 1,000 in each atomic step.
     pub async fn push_all(&self, jobs: &[NewJob]) -> Result<Vec<Pushed>> {
         self.push_with_progress(jobs, None, |_| {}).await
-    }
-
-    /// Adds jobs as a batch, and returns its id. See [`NewBatch::new`] for `then`.
-    pub async fn push_batch(&self, mut jobs: Vec<NewJob>, then: Option<NewJob>) -> Result<String> {
-        let batch = NewBatch::new(&mut jobs, then);
-        self.push_with_progress(&jobs, Some(&batch), |_| {}).await?;
-        Ok(batch.id)
     }
 
     /// Tells `progress` how many jobs are in after each step.
@@ -140,13 +144,13 @@ impl Queue {
     }
 
     async fn push_step(&self, jobs: &[NewJob], batch: Option<&NewBatch>, more: bool) -> Result<Vec<Pushed>> {
-        let (mut call, mut filings, now) = (self.call(), Filings::default(), self.now());
-        batch.map_or(Ok(()), |batch| filings.add_batch(&mut call, batch, more, now))?;
-        let uids = jobs.iter().map(|job| filings.add_job(self, &mut call, job, now));
+        let (mut call, mut enqueue, now) = (self.call(), EnqueueAll::default(), self.now());
+        batch.map_or(Ok(()), |batch| enqueue.add_batch(&mut call, batch, more, now))?;
+        let uids = jobs.iter().map(|job| enqueue.add_job(self, &mut call, job, now));
         let mut pushed: Vec<_> = uids.map(|uid| Pushed { uid, duplicate: false }).collect();
         let is_due_soon = |job: &NewJob| matches!(job.due, Due::After(delay) if delay < Duration::from_secs(1));
-        filings.channel = jobs.iter().any(is_due_soon).then(|| self.keys.nudges());
-        for (index, uid) in self.run_durably::<Vec<(usize, String)>>(&scripts::PUSH, &call, filings).await? {
+        enqueue.channel = jobs.iter().any(is_due_soon).then(|| self.keys.wakeups());
+        for (index, uid) in self.run_durably::<Vec<(usize, String)>>(&scripts::PUSH, &call, enqueue).await? {
             pushed[index] = Pushed { uid, duplicate: true };
         }
         Ok(pushed)

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::keys::Key;
-use super::push::Filings;
+use super::push::EnqueueAll;
 use super::{Queue, scripts};
 use crate::config::Schedule;
 
@@ -29,7 +29,7 @@ impl Queue {
         schedule.job()?;
         let next = schedule.timing.next(self.now(), self.now())?.as_millisecond();
         let define = serde_json::to_string(schedule)?;
-        let request = json!({ "name": schedule.name, "define": define, "next": next, "channel": self.keys.nudges() });
+        let request = json!({ "name": schedule.name, "define": define, "next": next, "channel": self.keys.wakeups() });
         self.run(&scripts::SCHEDULE, &self.call(), request).await
     }
 
@@ -63,12 +63,12 @@ impl Queue {
         let stored: Option<String> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Schedules)).arg(name)).await?;
         let Some(stored) = stored else { return Ok(()) };
         let Scheduled { schedule, next_at } = scheduled(name, &stored, tick)?;
-        let (mut call, mut filings) = (self.call(), Filings::default());
+        let (mut call, mut enqueue) = (self.call(), EnqueueAll::default());
         if schedule.fires(next_at, now)? {
-            filings.add_job(self, &mut call, &schedule.job()?, now);
+            enqueue.add_job(self, &mut call, &schedule.job()?, now);
         }
         let next = schedule.timing.next(next_at, now)?.as_millisecond();
-        self.run(&scripts::SCHEDULE, &call, json!({ "name": name, "tick": tick, "next": next, "jobs": filings.jobs }))
+        self.run(&scripts::SCHEDULE, &call, json!({ "name": name, "tick": tick, "next": next, "jobs": enqueue.jobs }))
             .await
     }
 }

@@ -11,6 +11,7 @@ macro_rules! scripts {
             Script::new(&[
                 &Keys::lua(),
                 include_str!("lua/prelude.lua"),
+                include_str!("lua/deliveries.lua"),
                 include_str!("lua/list_driver.lua"),
                 include_str!("lua/stream_driver.lua"),
                 $(include_str!(concat!("lua/", $file, ".lua")),)*
@@ -19,18 +20,20 @@ macro_rules! scripts {
     )*};
 }
 
+// Each part comes after those that it builds on.
 scripts! {
-    PUSH: "filing" "batches" "push";
-    EXCHANGE: "filing" "batches" "limits" "lanes" "owned" "settle" "exchange";
+    PUSH: "storage" "enqueue" "batches" "push";
+    EXCHANGE: "storage" "notes" "limits" "queue_rate" "lanes" "reservations" "room" "enqueue" "batches"
+        "settle" "reserve" "exchange";
     CHOOSE_DRIVER: "choose_driver";
     RENEW: "renew";
-    RECOVER: "limits" "lanes" "owned" "recover";
+    RECOVER: "limits" "lanes" "reservations" "recover";
     UNOWNED: "unowned";
-    CHECKPOINT: "checkpoint";
+    CHECKPOINT: "storage" "notes" "checkpoint";
     PEEK: "limits" "lanes" "peek";
-    STEER: "steer";
-    SCHEDULE: "filing" "batches" "schedule";
+    CONTROL: "control";
+    SCHEDULE: "storage" "enqueue" "schedule";
     COUNTS: "counts";
     DEAD_PAGE: "dead_page";
-    UNBURY: "filing" "unbury";
+    REMOVE_DEAD: "storage" "enqueue" "remove_dead";
 }

@@ -30,6 +30,8 @@ pub struct WorkerInfo {
     pub revision: u64,
     /// The handlers that it cannot serve, and why.
     pub refusals: BTreeMap<String, String>,
+    /// The handlers whose jobs do.
+    pub waiting_for_memory: Vec<String>,
     /// In Unix milliseconds. A worker that has not spoken by then is gone.
     pub expires: i64,
 }

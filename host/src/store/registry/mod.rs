@@ -92,8 +92,8 @@ impl Registry {
     }
 
     /// The same registry through a connection of its own.
-    pub fn apart(&self) -> Self {
-        Self { redis: self.redis.apart(), ..self.clone() }
+    pub fn dedicated(&self) -> Self {
+        Self { redis: self.redis.dedicated(), ..self.clone() }
     }
 
     pub fn namespace(&self) -> &str {

@@ -9,11 +9,11 @@ use serde::Deserialize;
 
 use crate::job::Kind;
 use crate::ops::dead_letters::{self, Filter, Remedy, Search};
-use crate::store::queue::{Buried, DeadCursor};
+use crate::store::queue::{DeadCursor, DeadJob};
 use crate::text::ago;
 use crate::web::actions::{Action, Choice};
-use crate::web::dashboard::{Page, Visit};
 use crate::web::html::{Section, block, brief, facts, number, table};
+use crate::web::visit::{Page, Visit};
 
 const PAGE: usize = 50;
 const CAUSES_SHOWN: usize = 20;
@@ -32,7 +32,7 @@ pub async fn list(visit: Visit, Query(Wanted { id, time }): Query<Wanted>, Query
     let (queue, filter) = (&visit.queue, choice.filter());
     let filtered = filter != Filter::default();
     let (letters, next) = search(&visit, &filter, time.map(|time| DeadCursor { time, id })).await?;
-    let rows: Vec<_> = letters.iter().map(|buried| letter_row(&visit, buried)).collect();
+    let rows: Vec<_> = letters.iter().map(|dead| letter_row(&visit, dead)).collect();
     let total = queue.counts().await?.dead;
     let body = html! {
         .title {
@@ -68,7 +68,7 @@ async fn search(
     visit: &Visit,
     filter: &Filter,
     after: Option<DeadCursor>,
-) -> Result<(Vec<Buried>, Option<DeadCursor>)> {
+) -> Result<(Vec<DeadJob>, Option<DeadCursor>)> {
     if let Some(uid) = filter.search.as_ref().filter(|_| after.is_none())
         && let Some(exact) = visit.queue.dead_letter(uid).await?
     {
@@ -81,7 +81,7 @@ async fn search(
         letters.extend(found);
         if letters.len() > PAGE {
             letters.truncate(PAGE);
-            let last = letters.last().map(|buried| buried.place.clone());
+            let last = letters.last().map(|dead| dead.place.clone());
             return Ok((letters, last));
         }
         if began.elapsed() > SEARCH_FOR {
@@ -120,7 +120,7 @@ fn letter_buttons(visit: &Visit, id: &str, kind: Kind) -> Markup {
     }
 }
 
-fn letter_row(visit: &Visit, Buried { place, letter, .. }: &Buried) -> Markup {
+fn letter_row(visit: &Visit, DeadJob { place, letter, .. }: &DeadJob) -> Markup {
     html! {
         th scope="row" { a href=(visit.link("/letter", &[("id", &place.id)])) { code { (brief(&place.id, 12)) } } }
         td { (ago(letter.failed_at, visit.queue.now())) }

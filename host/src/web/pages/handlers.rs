@@ -15,8 +15,8 @@ use crate::ops::handlers::trial;
 use crate::store::registry::{Costs, Histogram, Record, Version};
 use crate::text::{ago, roughly};
 use crate::web::actions::Action;
-use crate::web::dashboard::{Page, Visit};
 use crate::web::html::{Section, block, brief, facts, number, percent, table};
+use crate::web::visit::{Page, Visit};
 
 const PAGE: usize = 50;
 

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use crate::job::Batch;
 use crate::ops::jobs::{self, JobView};
 use crate::ops::status::status;
-use crate::store::queue::{PeekCursor, Place, Scheduled};
+use crate::store::queue::{JobState, PeekCursor, Scheduled};
 use crate::text::{ago, roughly};
 use crate::web::actions::Action;
-use crate::web::dashboard::{Page, Visit};
 use crate::web::html::{Section, brief, number, table};
+use crate::web::visit::{Page, Visit};
 
 const PAGE: usize = 50;
 const SCHEDULES_SHOWN: usize = 500;
@@ -21,7 +21,7 @@ const SCHEDULES_SHOWN: usize = 500;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Wanted {
-    state: Option<Place>,
+    state: Option<JobState>,
     skip: u64,
     after: Option<String>,
 }
@@ -37,10 +37,10 @@ async fn tabbed(visit: &Visit, current: &str, body: Markup) -> Page {
         }
     };
     let places = [
-        (Place::Processing, counts.processing),
-        (Place::Ready, counts.ready),
-        (Place::Delayed, counts.delayed),
-        (Place::Held, counts.held),
+        (JobState::Processing, counts.processing),
+        (JobState::Ready, counts.ready),
+        (JobState::Delayed, counts.delayed),
+        (JobState::Held, counts.held),
     ];
     let body = html! {
         h1 { "Jobs" }
@@ -54,29 +54,29 @@ async fn tabbed(visit: &Visit, current: &str, body: Markup) -> Page {
     visit.page(Section::Jobs, current, true, &body)
 }
 
-fn label(place: Place) -> &'static str {
+fn label(place: JobState) -> &'static str {
     match place {
-        Place::Processing => "Running",
-        Place::Ready => "Ready",
-        Place::Delayed => "Delayed",
-        Place::Held => "Held",
+        JobState::Processing => "Running",
+        JobState::Ready => "Ready",
+        JobState::Delayed => "Delayed",
+        JobState::Held => "Held",
     }
 }
 
 pub async fn list(visit: Visit, Query(Wanted { state, skip, after }): Query<Wanted>) -> Page {
-    let (place, start) = (state.unwrap_or(Place::Processing), PeekCursor { skip, after });
+    let (place, start) = (state.unwrap_or(JobState::Processing), PeekCursor { skip, after });
     let mut next = start.clone();
     let found = jobs::page(&visit.queue, place, &mut next, PAGE).await?;
     let more = !visit.queue.peek(place, &mut next.clone(), 1).await?.is_empty();
     let rows: Vec<_> = found.iter().map(|job| row(&visit, place, job, &start)).collect();
     let detail = match place {
-        Place::Processing => "Progress",
-        Place::Ready => "Note",
-        Place::Delayed => "Due",
-        Place::Held => "Why",
+        JobState::Processing => "Progress",
+        JobState::Ready => "Note",
+        JobState::Delayed => "Due",
+        JobState::Held => "Why",
     };
     let body = html! {
-        @if place == Place::Held { (reasons(&visit).await?) }
+        @if place == JobState::Held { (reasons(&visit).await?) }
         (table(label(place), &["Job", "Class", "Params", "#Attempts", detail, "Actions"], &rows, "There are none."))
         @if more {
             @let (skip, after) = (next.skip.to_string(), next.after.unwrap_or_default());
@@ -99,7 +99,7 @@ fn time_until(time: Timestamp, now: Timestamp) -> String {
     time.duration_since(now).try_into().map_or("now".to_owned(), |wait| format!("in {}", roughly(wait)))
 }
 
-fn row(visit: &Visit, place: Place, job: &JobView, page: &PeekCursor) -> Markup {
+fn row(visit: &Visit, place: JobState, job: &JobView, page: &PeekCursor) -> Markup {
     let cancelled = job.state == "cancelled";
     html! {
         th scope="row" { code { (job.uid) } @if cancelled { " " span.tag.warn { "cancelled" } } }
@@ -116,7 +116,7 @@ fn row(visit: &Visit, place: Place, job: &JobView, page: &PeekCursor) -> Markup 
         }
         td.actions {
             @if !cancelled && !job.uid.is_empty() {
-                @if place == Place::Delayed { (Action::RunNow(job.uid.clone(), page.clone()).button(visit, "Run now", &job.uid, None)) }
+                @if place == JobState::Delayed { (Action::RunNow(job.uid.clone(), page.clone()).button(visit, "Run now", &job.uid, None)) }
                 (Action::Cancel(job.uid.clone()).button(visit, "Cancel", &job.uid, Some("Cancel this job? It will not be retried.")))
             }
         }

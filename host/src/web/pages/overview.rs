@@ -10,8 +10,8 @@ use crate::store::registry::WorkerInfo;
 use crate::text::{ago, plural, roughly_in_seconds};
 use crate::web::actions::Action;
 use crate::web::chart::chart;
-use crate::web::dashboard::{Page, Visit};
 use crate::web::html::{Section, brief, number, table};
+use crate::web::visit::{Page, Visit};
 
 const CHART_MINUTES: i64 = 10;
 

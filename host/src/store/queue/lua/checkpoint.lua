@@ -1,7 +1,18 @@
--- Saves a job's checkpoint, unless the run has lost its lease.
+-- Saves a job's checkpoint.
 --
--- run, uid, state  the last is a blob
+-- consumer, uid, state  the last is a blob
+-- handler, quota        who is charged, and the most that it may keep
+--
+-- Returns nil if the consumer has lost its lease, and otherwise 'saved' or why it was refused.
 
-if (tonumber(call('ZSCORE', key.leases, request.run)) or 0) == 0 then return 0 end
-call('HSET', key.checkpoints, request.uid, ARGV[request.state])
-return 1
+if (tonumber(call('ZSCORE', key.leases, request.consumer)) or 0) == 0 then return nil end
+local uid, state = request.uid, ARGV[request.state]
+local bytes = notes.charge_for_checkpoint(uid, #state)
+local refunded = notes.refund_checkpoint(uid, call('HGET', key.checkpoint_handlers, uid))
+local refusal = bytes > refunded and storage.refusal(request.handler, bytes, request.quota)
+if refusal then return refusal end
+call('HSET', key.checkpoints, uid, state)
+call('HSET', key.checkpoint_handlers, uid, request.handler)
+storage.add({ handler = request.handler, kind = 'checkpoints', bytes = bytes })
+commit()
+return 'saved'

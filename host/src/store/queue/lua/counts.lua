@@ -4,7 +4,7 @@ return cjson.encode({
   ready = driver.ready_count(),
   processing = driver.processing_count(),
   delayed = call('ZCARD', key.delayed),
-  held = tonumber(meta.held) or 0,
+  held = (tonumber(meta.held) or 0) + call('LLEN', key.set_aside),
   dead = call('ZCARD', key.dead_order),
   done = tonumber(meta.done) or 0,
   failed = tonumber(meta.failed) or 0,

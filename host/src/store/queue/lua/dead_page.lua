@@ -34,9 +34,9 @@ end
 local first, page = start(), {}
 local found = call(range, key.dead_order, first, first + request.most - 1, 'WITHSCORES')
 for i = 1, #found, 2 do
-  if byte_budget <= 0 then break end
+  if budget.bytes <= 0 then break end
   local letter = call('HGET', key.dead, found[i])
-  byte_budget = byte_budget - #letter
+  budget.bytes = budget.bytes - #letter
   page[#page + 1] = { found[i], tonumber(found[i + 1]), letter, call('HSTRLEN', key.dead_entries, found[i]) }
 end
 return page

@@ -2,6 +2,8 @@
 --
 -- `starts` lists, oldest first, when each group of recent starts leaves the window, and how many it has.
 
+local limits = {}
+
 -- A start that is granted now may happen up to a fiftieth of the window later, so it counts for that much longer.
 -- Rounding up to a hundredth keeps the list short, and together they cost at most 3% of the rate.
 local function free_at(granted_at, window)
@@ -10,7 +12,7 @@ local function free_at(granted_at, window)
 end
 
 -- Drops the starts that have left the window, and counts the rest.
-local function recent_starts(state)
+function limits.recent_starts(state)
   local starts, kept, total = state.starts, 0, 0
   if not starts then return 0 end
   for i = 1, #starts, 2 do
@@ -25,7 +27,7 @@ local function recent_starts(state)
 end
 
 -- How many jobs may start now, and when to look again if that is none.
-local function allowance(state, limit)
+function limits.allowance(state, limit)
   local most, look_at = math.huge, now
   if limit.concurrent then
     most = limit.concurrent - state.running
@@ -33,7 +35,7 @@ local function allowance(state, limit)
     if most <= 0 then look_at = now + 1000 end
   end
   if limit.rate then
-    local left = limit.rate.starts - recent_starts(state)
+    local left = limit.rate.starts - limits.recent_starts(state)
     most = math.min(most, left)
     -- A later deploy may raise the limit.
     if left <= 0 then look_at = math.max(look_at, math.min(state.starts[1], now + 10000)) end
@@ -41,7 +43,7 @@ local function allowance(state, limit)
   return math.max(most, 0), look_at
 end
 
-local function note_starts(state, rate, started)
+function limits.note_starts(state, rate, started)
   if not rate or started == 0 then return end
   local starts, time = state.starts or {}, free_at(now, rate.window)
   if starts[#starts - 1] == time then
@@ -53,7 +55,7 @@ local function note_starts(state, rate, started)
 end
 
 -- Takes back a start that did not happen.
-local function refund_start(state, granted_at)
+function limits.refund_start(state, granted_at)
   for i = 1, state.starts and #state.starts or 0, 2 do
     if state.starts[i] == free_at(granted_at, state.window) and state.starts[i + 1] > 0 then
       state.starts[i + 1] = state.starts[i + 1] - 1

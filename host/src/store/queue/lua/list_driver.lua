@@ -16,11 +16,11 @@ function list.adopt(entries)
   call_with_all('LPUSH', key.processing, entries)
 end
 
-local function oldest_of(name)
+function list.oldest_of(name)
   return function(offset, asked) return reversed(call('LRANGE', name, -offset - asked, -offset - 1)) end
 end
 
-list.peek_ready, list.peek_processing = oldest_of(key.ready), oldest_of(key.processing)
+list.peek_ready, list.peek_processing = list.oldest_of(key.ready), list.oldest_of(key.processing)
 
 function list.take(most)
   local entries = gather(most, list.peek_ready)
@@ -53,21 +53,23 @@ local function cut_end(doomed, size, at_head)
   end
 end
 
--- LREM scans the list once per entry. A batch lies close together, so cutting it out at once is far cheaper.
+-- LREM scans the list once per entry. A delivery lies close together, so cutting it out at once is far cheaper.
 function list.remove(entries)
-  local doomed, direction = {}, 1
+  local doomed, from_head = {}, true
   for i = 1, #entries do doomed[entries[i]] = (doomed[entries[i]] or 0) + 1 end
-  -- A cut reads its entries, which for large ones costs more than the scans.
-  if #entries > 4 and #entries[1] < LARGE_BYTES then
+  if #entries > 4 then
     local oldest, newest = call('LPOS', key.processing, entries[1]), call('LPOS', key.processing, entries[#entries])
-    if oldest and newest then
-      local from_head, from_tail = oldest + 1, call('LLEN', key.processing) - newest
-      local size = math.min(from_head, from_tail)
-      if from_tail < from_head then direction = -1 end
-      if size <= 8 * #entries then cut_end(doomed, size, direction == 1) end
-    end
+    local to_oldest, to_newest = (oldest or 0) + 1, call('LLEN', key.processing) - (newest or 0)
+    local size = math.min(to_oldest, to_newest)
+    from_head = to_oldest <= to_newest
+    -- A cut reads all the entries in its way, which for a large one costs more than the scans.
+    if size <= 8 * #entries and (tonumber(meta.owned_large) or 0) <= 0 then cut_end(doomed, size, from_head) end
   end
-  for entry, twins in pairs(doomed) do call('LREM', key.processing, direction * twins, entry) end
+  -- The nearest go first, which shortens the scan for the rest.
+  for _, entry in ipairs(next(doomed) and (from_head and reversed(entries) or entries) or {}) do
+    if doomed[entry] then call('LREM', key.processing, (from_head and 1 or -1) * doomed[entry], entry) end
+    doomed[entry] = nil
+  end
 end
 
 -- Removes the `size` oldest entries, if they run from `first` to `last`.

@@ -3,6 +3,9 @@
 -- KEYS     the queue's fixed keys, then any that belong to this call
 -- ARGV[1]  the request, as JSON; a field that names a blob holds its index in ARGV
 -- ARGV[2…] blobs, which Lua never decodes and writes again
+--
+-- A script is this file, the parts that scripts.rs lists for it, and its own. Each part is one table of functions, and keeps
+-- its state to itself. A part that collects its writes hands them over in `commit`.
 
 local call = redis.call
 local request = cjson.decode(ARGV[1])
@@ -47,6 +50,17 @@ local function count(name, change)
   if change ~= 0 then meta[name] = call('HINCRBY', key.meta, name, whole(change)) end
 end
 
+local flushes = {}
+
+local function on_commit(flush)
+  table.insert(flushes, 1, flush)
+end
+
+-- A part is flushed before those that it builds on, so an entry reaches its new place before it leaves the old.
+local function commit()
+  for _, flush in ipairs(flushes) do flush() end
+end
+
 -- A full Redis refuses a script only if its first write allocates. Scripts that drain a queue open with this.
 local function write_even_if_full()
   call('ZREMRANGEBYSCORE', key.leases, 1, 0)
@@ -66,55 +80,27 @@ local function reversed(values)
 end
 
 -- Bytes that this call may still read. One entry over it is allowed, or a large one would never move.
-local byte_budget = 1048576
+local budget = { bytes = 1048576 }
 
 -- Collects up to `most` values from `read(offset, count)`. Sizes are not known in advance, so reads start
 -- small and stay small while the values are large.
 local function gather(most, read)
   local values, size, step, largest = {}, 0, 1, 1
-  while size < most and byte_budget > 0 do
+  while size < most and budget.bytes > 0 do
     local asked = math.min(step, most - size)
     local found = read(size, asked)
     for i = 1, #found do
       local length = #found[i]
       values[size + i] = found[i]
-      byte_budget = byte_budget - length
+      budget.bytes = budget.bytes - length
       if length > largest then largest = length end
     end
     size = size + #found
     if #found < asked then break end
-    step = math.min(step * 4, 64, math.ceil(byte_budget / largest))
+    step = math.min(step * 4, 64, math.ceil(budget.bytes / largest))
   end
   return values
 end
 
--- The numbers of the batches that a run owns, oldest first. See owned.lua.
-local function sequences_of(owned)
-  local sequences = {}
-  for _, field in ipairs(call('HKEYS', owned)) do sequences[#sequences + 1] = tonumber(field) end
-  table.sort(sequences)
-  return sequences
-end
-
 -- Lua hashes every string that it makes, so a script's time goes with the bytes that it touches.
 local LARGE_BYTES = 4096
-
--- A large entry has a field of its own, and its batch has its size in its place.
-local function large_field(sequence, slot)
-  return whole(sequence) .. ':' .. slot
-end
-
-local function owned_entry(owned, sequence, slot, stored)
-  return type(stored) == 'number' and call('HGET', owned, large_field(sequence, slot)) or stored
-end
-
--- Calls `visit` with the entries that a run owns, until it has had `most`.
-local function each_owned(owned, visit, most)
-  for _, sequence in ipairs(sequences_of(owned)) do
-    if most <= 0 then return end
-    for slot, entry in ipairs(cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries) do
-      if entry and most > 0 then visit(owned_entry(owned, sequence, slot, entry)) end
-      most = most - (entry and 1 or 0)
-    end
-  end
-end

@@ -1,23 +1,23 @@
--- Revokes the lease of a run and returns its newest entries to the front of the line.
+-- Revokes the lease of a consumer and returns its newest entries to the front of the line.
 -- Called until it is done, this leaves them in their first order.
 --
--- run      whose entries to return
--- crashed  whether someone else asks, which needs an expired lease and makes each entry a suspect
+-- consumer  whose entries to return
+-- crashed   whether someone else asks, which needs an expired lease and makes each entry a suspect
 --
 -- Returns { entries returned, whether more remain }.
 
 local ENTRIES_PER_CALL, SUSPECT_FOR_SECONDS = 256, 7 * 86400
 
-local expiry = tonumber(call('ZSCORE', key.leases, request.run))
+local expiry = tonumber(call('ZSCORE', key.leases, request.consumer))
 if not expiry or (request.crashed and expiry >= now) then return { 0, 0 } end
 
 write_even_if_full()
-call('ZADD', key.leases, 0, request.run)
+call('ZADD', key.leases, 0, request.consumer)
 
-local sequences, newest_first = sequences_of(owned), {}
-while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and byte_budget > 0 do
+local sequences, newest_first = deliveries.sequences(reservations.owned), {}
+while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and budget.bytes > 0 do
   local sequence = table.remove(sequences)
-  local entries = open_batch(sequence).entries
+  local entries = reservations.delivery(sequence).entries
   for slot = #entries, 1, -1 do
     if entries[slot] then
       if #newest_first == ENTRIES_PER_CALL then
@@ -25,16 +25,16 @@ while #sequences > 0 and #newest_first < ENTRIES_PER_CALL and byte_budget > 0 do
         break
       end
       newest_first[#newest_first + 1] = { sequence, slot }
-      byte_budget = byte_budget - (type(entries[slot]) == 'number' and entries[slot] or #entries[slot])
+      budget.bytes = budget.bytes - reservations.size(sequence, slot)
     end
   end
 end
 
 local crashes = {}
 for _, token in ipairs(reversed(newest_first)) do
-  local entry, origin = end_reservation(token[1], token[2])
-  entry = with_uid(entry, token[1], token[2])
-  put_back(entry, origin)
+  local entry, origin = reservations.finish(token[1], token[2])
+  entry = reservations.with_uid(entry, token[1], token[2])
+  reservations.put_back(entry, origin)
   if request.crashed then
     local digest = redis.sha1hex(entry)
     crashes[#crashes + 1] = digest
@@ -46,10 +46,10 @@ if #crashes > 0 then
   -- A suspect that a PHP worker finishes is never cleared.
   call('EXPIRE', key.crashes, SUSPECT_FOR_SECONDS)
 end
-finish_reservations()
-finish_lanes()
+commit()
+count('recovered', #newest_first)
 
 if #sequences > 0 then return { #newest_first, 1 } end
-call('DEL', owned)
-call('ZREM', key.leases, request.run)
+call('DEL', reservations.owned)
+call('ZREM', key.leases, request.consumer)
 return { #newest_first, 0 }

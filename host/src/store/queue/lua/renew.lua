@@ -1,14 +1,14 @@
--- Starts or renews the lease of a run. `leases` scores each run by its expiry, or by 0 once it is revoked.
+-- Starts or renews the lease of a consumer. `leases` scores each consumer by its expiry, or by 0 once it is revoked.
 --
--- run, lease  who asks, and for how many milliseconds
--- starting    whether the run is new
+-- consumer, lease  who asks, and for how many milliseconds
+-- starting    whether the consumer is new
 --
--- Returns nil if the lease is lost, and otherwise some runs whose leases have expired.
+-- Returns nil if the lease is lost, and otherwise some consumers whose leases have expired.
 
-local expiry = tonumber(call('ZSCORE', key.leases, request.run))
+local expiry = tonumber(call('ZSCORE', key.leases, request.consumer))
 if expiry == 0 or not (expiry or request.starting) then return nil end
 
 write_even_if_full()
 if not meta.format then call('HSET', key.meta, 'format', FORMAT) end
-call('ZADD', key.leases, whole(now + request.lease), request.run)
+call('ZADD', key.leases, whole(now + request.lease), request.consumer)
 return call('ZRANGEBYSCORE', key.leases, 0, '(' .. whole(now), 'LIMIT', 0, 32)

@@ -2,7 +2,7 @@
 --
 -- name     the schedule
 -- define   its JSON; remove: true to delete it
--- tick     the time that the caller saw it due at; whoever gets here first with it files `jobs`
+-- tick     the time that the caller saw it due at; whoever gets here first with it enqueues `jobs`
 -- next     when it is next due
 -- channel  where workers listen
 --
@@ -17,8 +17,8 @@ elseif request.define then
   if stored == request.define then return 1 end
   call('HSET', key.schedules, request.name, request.define)
 elseif tonumber(call('ZSCORE', key.schedule_times, request.name)) == request.tick and request.tick <= now then
-  file_all(request.jobs)
-  finish_filing()
+  for _, job in ipairs(request.jobs) do enqueue.job(job) end
+  commit()
 else
   return 0
 end

@@ -1,6 +1,6 @@
 -- The same operations on a stream, whose consumer group stands for `ready` and `processing`.
 --
--- Ownership is in each run's hash, as for lists, so all workers read as one consumer. A stream has no front, so
+-- Ownership is in each consumer's hash, as for lists, so all workers read as one consumer. A stream has no front, so
 -- entries that are put back wait in the list `ready`, which is taken first.
 -- `meta.delivered` counts the entries still in the stream that the group has read.
 
@@ -67,7 +67,7 @@ local function stream_driver()
     end)
     count('delivered', #entries - first)
     -- With nothing unread the count is known, whatever a producer's own trimming has done to it.
-    if #entries < most and byte_budget > 0 then
+    if #entries < most and budget.bytes > 0 then
       count('delivered', call('XLEN', key.stream) - (tonumber(meta.delivered) or 0))
     end
     return entries, ids
@@ -115,8 +115,8 @@ local function stream_driver()
   local seen_owned = {}
   function driver.peek_processing(offset, asked)
     if #seen_owned == 0 then
-      for _, run in ipairs(request.runs) do
-        each_owned(KEYS[run.key], function(entry) seen_owned[#seen_owned + 1] = entry end, request.skip + request.most)
+      for _, consumer in ipairs(request.consumers) do
+        deliveries.each_entry(KEYS[consumer.key], function(entry) seen_owned[#seen_owned + 1] = entry end, request.skip + request.most)
       end
     end
     return { unpack(seen_owned, offset + 1, math.min(offset + asked, #seen_owned)) }

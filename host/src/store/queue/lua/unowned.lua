@@ -1,18 +1,18 @@
 -- Finds, in one stretch of `processing`, the entries that no jobcell worker owns, and may return them to `ready`.
 --
--- runs    [{ id, key }, …]: each run that the caller knows of
+-- consumers    [{ id, key }, …]: each consumer that the caller knows of
 -- skip    how many entries at the head of `processing` the caller has already seen
 -- return  whether to move them
 --
--- Returns nil if a run has started that the caller does not know of, and otherwise { next skip or -1, entries }.
+-- Returns nil if a consumer has started that the caller does not know of, and otherwise { next skip or -1, entries }.
 
 local ENTRIES_PER_CALL = 1000
 
-if #request.runs ~= call('ZCARD', key.leases) then return nil end
+if #request.consumers ~= call('ZCARD', key.leases) then return nil end
 local is_owned = {}
-for _, run in ipairs(request.runs) do
-  if not call('ZSCORE', key.leases, run.id) then return nil end
-  each_owned(KEYS[run.key], function(entry) is_owned[entry] = true end, math.huge)
+for _, consumer in ipairs(request.consumers) do
+  if not call('ZSCORE', key.leases, consumer.id) then return nil end
+  deliveries.each_entry(KEYS[consumer.key], function(entry) is_owned[entry] = true end, math.huge)
 end
 
 local stretch = gather(ENTRIES_PER_CALL, function(offset, asked)
