@@ -50,7 +50,7 @@ fn a_password_is_never_printed() {
         (format!("redis://user:hunter2@{nowhere}"), 1, "cannot reach Redis"),
         (format!("{}?pass=hunter2", stage.url), 1, "refused the login"),
         ("redis://:hunter2/x@127.0.0.1".to_owned(), 2, "cannot be read"),
-        ("hunter2@127.0.0.1".to_owned(), 2, "cannot be read"),
+        ("hunter2@127.0.0.1".to_owned(), 2, ":PASSWORD@HOST"),
     ];
     for (url, code, words) in cases {
         for line in ["status", "work"] {

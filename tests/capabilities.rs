@@ -3,6 +3,7 @@
 mod context;
 mod grants;
 mod network;
+mod reach;
 mod state;
 
 use crate::support::*;

@@ -84,6 +84,19 @@ fn databases_are_apart() {
 }
 
 #[test]
+fn other_clients_urls_reach_the_database_that_they_name() {
+    let stage = Stage::on(Server::listening(""));
+    let (host, socket) = (format!("127.0.0.1:{}", stage.redis.port), stage.redis.url());
+    let urls =
+        [format!("tcp://{host}?database=2"), format!("{host}/2"), format!("{socket}?database=2&socket_timeout=5")];
+    for url in &urls {
+        stage.run(&format!("push a --redis {url}")).ok();
+    }
+    assert_eq!(stage.run(&format!("status --json --redis redis://{host}?db=2")).json()["ready"], urls.len());
+    stage.run(&format!("status --redis rediss://{host}?ssl_cert_reqs=none")).fails(2, &["verification", "ca=FILE"]);
+}
+
+#[test]
 fn data_in_a_newer_format_is_refused_and_left_alone() {
     let deploy = format!("deploy '{}' --class other", guest("probe"));
     for (key, commands) in [

@@ -1,7 +1,10 @@
 //! What can go wrong with one Redis server, or on the way to it.
 
+mod bounds;
+mod idle;
 mod load;
 mod network;
+mod resending;
 mod restarts;
 mod settings;
 

@@ -30,6 +30,7 @@ async fn a_consumer_ends_jobs_as_a_worker_would() {
     let mut consumer = queue.consumer(LEASE).await.unwrap();
     let [done, retried, dead] = <[_; 3]>::try_from(consumer.reserve(9).await.unwrap()).unwrap();
     assert_eq!((done.class(), done.params(), done.attempts()), ("a", r#"{"n":0}"#, 0));
+    assert_eq!(kind_of(queue.consumer(LEASE).await.unwrap().ack(&done).await), ErrorKind::InvalidInput);
     consumer.ack(&done).await.unwrap();
     consumer.release(&retried, Duration::ZERO).await.unwrap();
     consumer.discard(&dead, "no good").await.unwrap();
@@ -45,6 +46,14 @@ async fn a_consumer_ends_jobs_as_a_worker_would() {
     assert!(!queue.push(job(3).unique("only").unwrap()).await.unwrap().duplicate);
     consumer.close().await.unwrap();
     stage.reaches(json!({ "ready": 2, "processing": 0, "done": 2, "dead": 1 }));
+}
+
+#[tokio::test]
+async fn the_job_that_follows_a_batch_waits_for_its_due_time() {
+    let stage = Stage::new();
+    let then = job(0).due(jobcell::Due::At("2100-01-01T00:00Z".parse().unwrap()));
+    open(&stage).await.push_batch(Vec::new(), Some(then)).await.unwrap();
+    assert_eq!(stage.run("jobs list --json").json()["due_at"], "2100-01-01T00:00:00Z");
 }
 
 #[tokio::test]

@@ -24,3 +24,4 @@ mod quiote;
 mod sandbox;
 mod scripts;
 mod stopping;
+mod upgrade;

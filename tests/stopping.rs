@@ -63,3 +63,64 @@ fn max_jobs_is_exact() {
     stage.run("work --max-jobs 123").ok();
     stage.reaches(json!({ "done": 123, "ready": 877, "processing": 0 }));
 }
+
+/// With a job that a killed worker had, and whose lease has run out.
+fn after_a_kill() -> Stage {
+    let stage = Stage::with_probe("");
+    let mut killed = stage.worker("--lease 1s");
+    stage.push("probe", json!({ "sleep_ms": 1000 }));
+    killed.starts(1);
+    killed.kill();
+    stage.reaches(json!({ "abandoned": 1 }));
+    stage
+}
+
+#[test]
+fn a_killed_workers_jobs_are_not_stranded_by_short_lived_ones() {
+    let stage = after_a_kill();
+    assert_eq!(stage.drain("--lease 2s").events("end").len(), 1);
+
+    let stage = after_a_kill();
+    stage.push("probe", json!({}));
+    assert_eq!(stage.start("work --max-jobs 1 --lease 2s").exit_code(), Some(0));
+    stage.reaches(json!({ "done": 1, "ready": 1, "processing": 0 }));
+}
+
+#[test]
+fn doctor_sees_a_killed_workers_jobs_and_recover_returns_them() {
+    let stage = after_a_kill();
+    let report = stage.run("doctor").ok();
+    assert!(report.contains("gone silent has 1 job") && !report.contains("has an owner"), "{report}");
+    assert_eq!(stage.run("recover --json").json()["job_class"], "probe");
+    assert_eq!(stage.run("recover --yes --json").json()["recovered"], 1);
+    stage.reaches(json!({ "ready": 1, "processing": 0 }));
+}
+
+#[test]
+fn stop_when_empty_waits_for_all_its_queues_at_once() {
+    let stage = Stage::new();
+    stage.deploy("capable", "--class a");
+    stage.push("a", json!([{ "log": "waiting" }, { "await": "go" }]));
+    let mut worker = stage.start("work --stop-when-empty --queue quiote_queue --queue idle");
+    worker.logs("waiting info");
+    stage.run(r#"push a '[{"write":["go",1]}]' --queue idle"#).ok();
+    assert_eq!(worker.exit_code(), Some(0));
+    stage.ends_with(1, 0);
+}
+
+#[test]
+fn stop_when_empty_fails_if_jobs_are_left_that_it_cannot_serve() {
+    for has_neighbour in [false, true] {
+        let stage = Stage::with_probe("");
+        stage.redis.call::<()>(&format!("DEL {}", stage.keys("*:component:*")[0]));
+        has_neighbour.then(|| stage.deploy("bare", "--class other"));
+        stage.push("probe", json!({}));
+        let cache = stage.dir().join("cache");
+        stage
+            .run_with("work --stop-when-empty", |it| it.env("JOBCELL_CACHE_DIR", &cache))
+            .fails(1, &["jobs are left", "deploy it again"]);
+        stage.write("jobcell.toml", "handler.probe.secrets = { key = { env = 'NOT_SET' } }");
+        stage.run("work --stop-when-empty").fails(1, &["jobs are left", "NOT_SET"]);
+        stage.reaches(json!({ "held": 1, "dead": 0 }));
+    }
+}

@@ -39,7 +39,8 @@ export default function operator() {
 
     show("jobcell status", await slowestOf(() => jobcell.status()));
     const states = ["processing", "ready", "delayed", "held"].map((state) => `/jobs?state=${state}`);
-    const deep = ["ready", "delayed"].map((state) => `/jobs?state=${state}&skip=500000`);
+    const from = (source) => JSON.stringify({ source: { source }, skip: 500_000 });
+    const deep = ["ready", "delayed"].map((state) => `/jobs?state=${state}&from=${from(state)}`);
     const others = [
       "/handlers",
       "/handler?name=misbehave.panic",
@@ -55,6 +56,9 @@ export default function operator() {
       };
       show(page, await slowestOf(visit));
     }
+    const began = performance.now();
+    jobcell.run("jobs", "cancel", JSON.parse(await client.lindex("quiote_queue:ready", 500_000)).uid);
+    show("jobs cancel, halfway along `ready`", { ms: performance.now() - began });
     const slowest = Math.max(100, ...(await client.slowlog("GET", 100_000)).map((call) => call[2]));
     show("the slowest call to Redis", { ms: slowest / 1000 });
     await dashboard.stop();

@@ -17,6 +17,7 @@ use tempfile::NamedTempFile;
 use crate::config::Size;
 
 const DEFAULT_LIMIT: u64 = 10 << 30;
+const TRIAL_BYTES: usize = 1 << 20;
 const UNUSED_FOR: Duration = Duration::from_hours(14 * 24);
 /// The folder may have been given other files, which are not ours to delete.
 const EXTENSIONS: [&str; 6] = ["cwasm", "snapshot", "tar", "packages", "jobcell", "partial"];
@@ -35,6 +36,8 @@ pub struct Cache {
     /// What may be added before the next sweep.
     room: Mutex<u64>,
     making: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    /// Why the last write failed, until one succeeds.
+    trouble: Mutex<Option<String>>,
 }
 
 impl Cache {
@@ -46,7 +49,8 @@ impl Cache {
         let limit = std::env::var("JOBCELL_CACHE_SIZE").ok().map(|size| size.parse::<Size>());
         let limit = limit.transpose().context("JOBCELL_CACHE_SIZE")?.map_or(DEFAULT_LIMIT, |size| size.0);
         make_folder(&folder)?;
-        Ok(Self { folder: folder.canonicalize()?, limit, room: Mutex::new(0), making: Mutex::default() })
+        let (room, making, trouble) = Default::default();
+        Ok(Self { folder: folder.canonicalize()?, limit, room, making, trouble })
     }
 
     pub fn folder(&self) -> &Path {
@@ -81,9 +85,9 @@ impl Cache {
 
     pub fn temporary(&self) -> Result<NamedTempFile> {
         // Someone may have deleted it.
-        make_folder(&self.folder)?;
+        make_folder(&self.folder).inspect_err(|error| *self.trouble.lock() = Some(format!("{error:#}")))?;
         let file = tempfile::Builder::new().suffix(".partial").tempfile_in(&self.folder);
-        let file = file.with_context(|| self.cannot_write())?;
+        let file = file.map_err(|error| self.cannot_write(error.into()))?;
         file.as_file().lock_shared()?;
         Ok(file)
     }
@@ -91,6 +95,7 @@ impl Cache {
     /// Makes `file` an entry, and returns it as `get` would. If it must outlast a power cut, sync it first.
     pub fn keep(&self, name: &str, file: NamedTempFile) -> Result<File> {
         let written = file.persist(self.folder.join(name))?;
+        *self.trouble.lock() = None;
         let mut room = self.room.lock();
         *room = room.checked_sub(written.metadata()?.len()).unwrap_or_else(|| self.sweep());
         Ok(self.get(name)?)
@@ -103,14 +108,35 @@ impl Cache {
     pub fn put_with(&self, name: &str, write: impl FnOnce(&mut File) -> Result<()>) -> Result<File> {
         let mut file = self.temporary()?;
         write(file.as_file_mut()).map_err(|error| match error.downcast_ref::<io::Error>() {
-            Some(cause) if cause.raw_os_error().is_some() => error.context(self.cannot_write()),
+            Some(cause) if cause.raw_os_error().is_some() => self.cannot_write(error),
             _ => error,
         })?;
         self.keep(name, file)
     }
 
-    fn cannot_write(&self) -> String {
-        format!("cannot write to the cache {}", self.folder.display())
+    /// Also notes it for [`Cache::trouble`].
+    pub fn cannot_write(&self, cause: anyhow::Error) -> anyhow::Error {
+        let error =
+            cause.context(format!("cannot write to the cache {}; free some disk, or {FIX}", self.folder.display()));
+        *self.trouble.lock() = Some(format!("{error:#}"));
+        error
+    }
+
+    /// Why nothing more can be kept, if that is so. Once a write has failed, it tries one of `TRIAL_BYTES` each time.
+    pub fn trouble(&self) -> Option<String> {
+        if self.trouble.lock().is_some() || !self.folder.is_dir() {
+            let tried = self.temporary().and_then(|mut file| {
+                file.write_all(&vec![1; TRIAL_BYTES]).map_err(|error| self.cannot_write(error.into()))
+            });
+            self.trouble.lock().take_if(|_| tried.is_ok());
+        }
+        self.trouble.lock().clone()
+    }
+
+    /// A filesystem that is mounted `noexec` does not allow it.
+    pub fn can_map_code(&self) -> bool {
+        rustix::fs::statvfs(&self.folder)
+            .is_ok_and(|about| !about.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC))
     }
 
     pub fn remove(&self, is_unwanted: impl Fn(&str) -> bool) {
@@ -165,7 +191,13 @@ mod tests {
     #[test]
     fn the_oldest_idle_entries_make_room_and_other_files_stay() -> Result<()> {
         let folder = tempfile::tempdir()?;
-        let cache = Cache { folder: folder.path().into(), limit: 4000, room: 0.into(), making: Mutex::default() };
+        let cache = Cache {
+            folder: folder.path().into(),
+            limit: 4000,
+            room: 0.into(),
+            making: Mutex::default(),
+            trouble: None.into(),
+        };
         fs::write(folder.path().join("notes.txt"), [0; 5000])?;
         let _in_use = cache.put("first.tar", &[0; 1000])?;
         for n in 0..9 {

@@ -30,7 +30,10 @@ impl Roles {
 }
 
 fn each_role_does_its_job(topology: Topology, prefix: &str, driver: &str) {
-    let Roles { producer, deployer, worker: operator, redis } = Roles::new(topology, prefix);
+    let Roles { mut producer, mut deployer, worker: mut operator, redis } = Roles::new(topology, prefix);
+    for stage in [&mut producer, &mut deployer, &mut operator].into_iter().filter(|_| topology != Topology::Cluster) {
+        stage.url += "/2";
+    }
     let mut worker = operator.worker(&format!("--driver {driver}"));
     producer.push("a", json!([]));
     operator.reaches(json!({ "held": 1, "driver": driver }));

@@ -19,18 +19,43 @@ fn one_worker_serves_queues_on_every_shard() {
     }
 }
 
-#[test]
-fn a_push_waits_for_the_replicas_of_its_own_shard() {
-    let redis = Deployment::start(Topology::Cluster, "--repl-diskless-sync no");
-    let (primary, replica) = (&redis.servers[2], Server::listening("--cluster-enabled yes"));
-    let id: String = primary.call("CLUSTER MYID");
+fn replica_of(primary: &Server, options: &str) -> Server {
+    let (id, replica) =
+        (primary.call::<String>("CLUSTER MYID"), Server::listening(&format!("--cluster-enabled yes {options}")));
     replica.call::<()>(&format!("CLUSTER MEET 127.0.0.1 {}", primary.port));
     let knows = |line: &str| line.starts_with(&id) && line.contains("master");
     until("the new node to meet its primary", || replica.call::<String>("CLUSTER NODES").lines().any(knows));
     replica.call::<()>(&format!("CLUSTER REPLICATE {id}"));
     until("the replica to catch up", || replica.info("master_link_status") == "up");
+    replica
+}
+
+#[test]
+fn a_push_waits_for_the_replicas_of_its_own_shard() {
+    let redis = Deployment::start(Topology::Cluster, "--repl-diskless-sync no");
+    let replica = replica_of(&redis.servers[2], "");
     stage_at(redis.url()).run("push a --queue {a} --wait-replicas 1").ok();
-    assert!(replica.info("db0").starts_with("keys=1,"));
+    assert_eq!(replica.call::<Vec<String>>("KEYS *:ready").len(), 1);
+}
+
+#[test]
+fn work_goes_on_when_the_primary_of_its_shard_is_killed() {
+    let options = "--repl-diskless-sync no --cluster-node-timeout 3000 --cluster-replica-validity-factor 0";
+    let mut redis = Deployment::start(Topology::Cluster, options);
+    let replica = replica_of(&redis.servers[2], options);
+    let knows_replica = |node: &Server| node.call::<String>("CLUSTER NODES").contains("slave");
+    until("the voters to know the replica", || redis.servers.iter().all(knows_replica));
+    let stage = stage_at(redis.url());
+    use_queue(&stage, "{a}");
+    stage.deploy_probe("");
+    let worker = stage.worker("");
+    let confirmed = with_jobs_flowing(&stage, "--wait-replicas 1", || {
+        redis.servers[2].kill();
+        until("a failover", || replica.info("role") == "master");
+    });
+    until("the Cluster to mend", || stage.run("status").code == Some(0));
+    runs_a_job(&stage, "");
+    all_end(&stage, &worker, &confirmed);
 }
 
 #[test]

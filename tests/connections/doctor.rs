@@ -33,7 +33,19 @@ fn a_sound_setup_passes() {
     let stage = Stage::on(Server::start("--appendonly yes"));
     let _worker = stage.worker("");
     let report = doctor(&stage, "");
-    for check in ["connection", "version", "eviction", "persistence", "acl", "workers", "unowned", "held", "sandbox"] {
+    for check in [
+        "connection",
+        "version",
+        "eviction",
+        "persistence",
+        "acl",
+        "workers",
+        "unowned",
+        "held",
+        "sandbox",
+        "cache",
+        "handlers",
+    ] {
         report.has(check, "ok", "");
     }
     let text = stage.run("doctor").ok();
@@ -48,10 +60,31 @@ fn a_server_that_could_lose_jobs_is_reported() {
     doctor(&stage, "").has("eviction", "warning", "kept results");
     stage.redis.call::<()>("CONFIG SET maxmemory-policy noeviction");
     stage.redis.call::<()>("CONFIG SET maxmemory 1");
-    doctor(&stage, "").has("eviction", "warning", "over 90%");
+    doctor(&stage, "").has("memory", "warning", "over 90%");
     stage.run("doctor").ok();
     stage.redis.kill();
     doctor(&stage, "").has("connection", "problem", "start it").has("sandbox", "ok", "");
+}
+
+#[test]
+fn a_hosted_server_is_judged_by_what_it_shows() {
+    let hosted = |policy: &str, rewrites: &[(&str, &str)]| {
+        let mut stage = Stage::on(Server::start(&format!("--maxmemory-policy {policy}")));
+        let proxy = Proxy::to(&stage.redis);
+        rewrites.iter().for_each(|(from, to)| proxy.rewrite(from, to));
+        stage.url = proxy.url();
+        (stage, proxy)
+    };
+    // The longer value takes the place of the field after it.
+    let upstash = [("noeviction\r\nallocator_f", "optimistic-volatile\r\nxx")];
+    for (stage, _proxy) in [hosted("allkeys-lru", &[("maxmemory:0", "somefield:0")]), hosted("noeviction", &upstash)] {
+        doctor(&stage, "").has("eviction", "problem", "would lose jobs");
+        stage.run("work").fails(1, &["would lose jobs"]);
+    }
+    let (stage, _proxy) =
+        hosted("noeviction", &[("maxmemory_policy", "some_other_field"), ("aof_enabled", "other_field")]);
+    doctor(&stage, "").has("eviction", "unknown", "cannot tell").has("persistence", "unknown", "cannot tell");
+    stage.worker("").logs("cannot tell");
 }
 
 #[test]
@@ -88,8 +121,8 @@ fn what_an_acl_denies_is_reported() {
     doctor(&stage, &login("producer")).has("namespace", "problem", "docs/security.md");
     doctor(&stage, &login("nobody")).has("connection", "problem", "refused the login");
     stage.redis.call::<()>("ACL SETUSER worker resetchannels -info");
-    doctor(&stage, &login("worker")).has("acl", "warning", "deploys will take").has("server", "warning", "+info");
-    stage.redis.call::<()>("ACL SETUSER worker -@write");
+    doctor(&stage, &login("worker")).has("acl", "warning", "deploys will take").has("server", "unknown", "+info");
+    stage.redis.call::<()>("ACL SETUSER worker -blmove");
     doctor(&stage, &login("worker")).has("acl", "problem", "docs/security.md");
 }
 

@@ -35,6 +35,22 @@ fn work_goes_on_when_the_primary_and_a_sentinel_are_killed() {
 }
 
 #[test]
+fn sentinels_and_their_primary_each_have_their_own_login() {
+    let redis = Deployment::start(Topology::Sentinel, "");
+    redis.servers.iter().for_each(|server| acls::add_roles(server, "quiote_queue"));
+    for sentinel in &redis.sentinels {
+        sentinel.call::<()>("ACL SETUSER watcher on >s3cret allchannels +@all");
+        sentinel.call::<()>("ACL SETUSER default resetpass >other");
+    }
+    let url = redis.url_for("redis", "worker:p%40ss@");
+    let stage = stage_at(format!("{url}?sentinel_user=watcher&sentinel_password=s3cret"));
+    stage.deploy_probe("");
+    let _worker = stage.worker("");
+    runs_a_job(&stage, "");
+    stage.run(&format!("status --redis {url}")).fails(1, &["sentinel_password"]);
+}
+
+#[test]
 fn a_name_that_the_sentinels_do_not_know_is_explained() {
     let redis = Deployment::start(Topology::Sentinel, "");
     stage_at(redis.url().replace("/main", "/mian")).run("status").fails(1, &["mian", "name"]);
@@ -50,6 +66,10 @@ fn a_push_can_wait_for_replicas() {
     redis.servers[1].kill();
     stage.run("push a --wait-replicas 1").fails(1, &["0 of 1 replicas", "it will run unless"]);
     assert_eq!(redis.servers[0].call::<u32>("LLEN quiote_queue:ready"), 2);
+    // The second adds nothing, and is no more durable for that.
+    for _ in 0..2 {
+        stage.run("push a --unique k --wait-replicas 1").fails(1, &["0 of 1 replicas"]);
+    }
 }
 
 #[test]

@@ -37,6 +37,22 @@ fn jobs_run_over_tls_with_a_private_authority_and_a_client_certificate() {
 }
 
 #[test]
+fn a_self_signed_certificate_serves_as_its_own_authority_unless_it_claims_to_be_one() {
+    for is_ca in [IsCa::ExplicitNoCa, IsCa::Ca(BasicConstraints::Unconstrained)] {
+        let (stage, key) = (Stage::new(), KeyPair::generate().unwrap());
+        let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+        params.is_ca = is_ca;
+        let both = stage.write("both.pem", params.self_signed(&key).unwrap().pem() + &key.serialize_pem());
+        let redis = Server::listening(&format!(
+            "--tls-auth-clients no --tls-cert-file '{0}' --tls-key-file '{0}'",
+            both.display()
+        ));
+        let status = stage.run(&format!("status --redis tls://127.0.0.1:{}?ssl[cafile]=both.pem", redis.port));
+        if params.is_ca == IsCa::ExplicitNoCa { drop(status.ok()) } else { drop(status.fails(1, &["CA:FALSE"])) }
+    }
+}
+
+#[test]
 fn each_mistake_with_tls_is_explained() {
     let mut stage = Stage::new();
     let redis = behind_tls(&mut stage, Topology::Single);
@@ -44,7 +60,7 @@ fn each_mistake_with_tls_is_explained() {
     let (secure, plain) = (redis.url_for("rediss", ""), redis.url());
     for (url, words) in [
         (secure.clone(), ["UnknownIssuer", "?ca=FILE"]),
-        (stage.url.replace("ca=ours", "ca=theirs"), ["UnknownIssuer", "?ca=FILE"]),
+        (stage.url.replace("ca=ours", "ca=theirs"), ["UnknownIssuer", "did not sign"]),
         (stage.url.replace("cert=ours", "cert=theirs").replace("key=ours", "key=theirs"), ["TLS", "cert=FILE"]),
         (format!("{secure}?ca=ours/ca.pem"), ["TLS", "cert=FILE"]),
         (plain, ["TLS", "rediss://"]),

@@ -46,3 +46,19 @@ async fn an_empty_batch_from_the_library_finishes_at_once() {
     stage.drain("");
     assert_eq!(finish_params(&stage), json!({ "batch": id, "total": 0, "failed": 0, "params": [] }));
 }
+
+#[test]
+fn a_batch_whose_push_is_cut_short_ends_with_the_rest_failed() {
+    let stage = Stage::with_probe("");
+    let proxy = Proxy::to(&stage.redis);
+    stage.write("jobs", format!("{}\n", json!({ "job_class": "probe", "params": { "quiet": true } })).repeat(2500));
+    proxy.hold_at(|command| String::from_utf8_lossy(command).contains(r#""unpushed":500"#));
+    let push = stage.start(&format!("push --file jobs --then after --redis {}", proxy.url()));
+    until("the second step", || proxy.has_cut());
+    drop(push);
+    let _worker = stage.worker("");
+    stage.reaches(json!({ "done": 1000, "held": 1 }));
+    let params = &stage.run("jobs list --json").json()["params"];
+    assert_eq!((&params["total"], &params["failed"]), (&json!(2500), &json!(1500)));
+    assert!(stage.run("batches list").ok().contains("cut short"));
+}

@@ -2,6 +2,8 @@
 
 mod batches;
 mod canaries;
+mod cancelling;
+mod changes;
 mod limits;
 mod schedules;
 mod steering;

@@ -1,4 +1,4 @@
-//! Unique jobs, cancelling and pausing.
+//! Unique jobs and pausing.
 
 use crate::support::*;
 
@@ -24,40 +24,29 @@ fn a_unique_key_is_taken_until_its_job_ends_whatever_becomes_of_its_worker() {
 }
 
 #[test]
-fn a_cancelled_job_never_starts_wherever_it_waits() {
+fn a_raw_entrys_unique_key_is_honoured() {
     let stage = Stage::with_probe("");
-    let waiting = ["probe", "probe --delay 500ms", "later"].map(|job| stage.run(&format!("push {job}")).ok());
-    for uid in &waiting[..2] {
-        stage.run(&format!("jobs cancel {uid}")).ok();
-    }
-    assert_eq!(stage.run(&format!("jobs show {} --json", waiting[0])).json()["state"], "cancelled");
-    let mut fleet = Fleet::start(&stage, "");
-    stage.reaches(json!({ "held": 1 }));
-    stage.run(&format!("jobs cancel {}", waiting[2])).ok();
-    fleet.kill(|_| true);
-    stage.deploy("probe", "--name later --class later");
-    stage.reaches(json!({ "cancelled": 3 }));
-    stage.ends_with(0, 0);
-    assert!(fleet.starts().is_empty());
-    assert_eq!(stage.keys("*:cancelled"), [""; 0]);
-}
-
-#[test]
-fn a_running_job_is_stopped_even_in_a_loop_and_is_not_retried() {
-    let stage = Stage::with_probe("--keep-results 1h --timeout 1h");
-    let mut fleet = Fleet::start(&stage, "");
-    let uids = ["spin_ms", "sleep_ms"].map(|how| stage.push("probe", json!({ how: 3_000_000 })));
-    fleet.await_starts(2);
-    fleet.kill_busy();
-    fleet.await_starts(3);
-    for uid in &uids {
-        stage.run(&format!("jobs cancel {uid}")).ok();
-        assert_eq!(stage.result(uid)["kind"], "cancelled");
-    }
-    stage.ends_with(0, 0);
-    let done = stage.push("probe", json!({}));
-    stage.result(&done);
-    stage.run(&format!("jobs cancel {done}")).fails(1, &["already ended"]);
+    let raw = |uid: &str, key: Value| {
+        stage.lpush(
+            json!({ "uid": uid, "job_class": "probe", "unique": key, "jobcell": { "keep_result": 60 } }).to_string(),
+        );
+    };
+    stage.run("push probe --unique taken --delay 1h").ok();
+    raw("first", json!("k"));
+    stage.push_many("probe", vec![json!({ "quiet": true }); 500]);
+    [("second", json!("k")), ("first", json!("k")), ("late", json!("taken")), ("number", json!(7))]
+        .into_iter()
+        .for_each(|(uid, key)| raw(uid, key));
+    let worker = stage.drain("");
+    let mut started = Vec::from_iter(worker.events("start").into_iter().map(|start| start.uid));
+    started.sort();
+    assert_eq!(started, ["first", "number"]);
+    assert_eq!(
+        (&stage.result("first")["status"], &stage.result("second")["kind"]),
+        (&json!("done"), &json!("cancelled"))
+    );
+    raw("again", json!("k"));
+    assert_eq!(stage.drain("").events("start").len(), 1, "the key is free once its job is done");
 }
 
 #[test]

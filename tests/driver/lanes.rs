@@ -4,11 +4,15 @@ use jobcell::internals::{FetchRequest, Pull};
 
 use super::*;
 
-on_both_drivers!(lanes_take_turns_and_each_keeps_its_order, peeking_pages_through_each_place_and_moves_nothing);
+on_both_drivers!(
+    lanes_take_turns_and_each_keeps_its_order,
+    a_gate_that_a_job_is_put_back_at_is_news_to_its_own_worker,
+    peeking_pages_through_each_place_and_moves_nothing
+);
 
 async fn pull(consumer: &mut Consumer, most: usize) -> Vec<Reservation> {
     let wish = FetchRequest {
-        pulls: vec![Pull { gate: lane("").gate, most, limits: Default::default() }],
+        pulls: vec![Pull { gate: lane("").gate, most, limits: Default::default(), since: 0 }],
         most,
         ..FetchRequest::default()
     };
@@ -39,6 +43,18 @@ async fn lanes_take_turns_and_each_keeps_its_order(rig: Rig) {
     assert_eq!(rig.call::<u64>("EXISTS {q}:held {q}:lanes {q}:turns {q}:gates").await, 0);
 }
 
+async fn a_gate_that_a_job_is_put_back_at_is_news_to_its_own_worker(rig: Rig) {
+    rig.push(1, Due::Now).await;
+    let mut consumer = rig.consumer().await;
+    let mut job = consumer.reserve(1).await.unwrap().remove(0);
+    for (end, opened) in [(End::Hold(lane("a")), (1, 1)), (End::PutBack { started: false }, (2, 0))] {
+        consumer.settle(job.token, Settlement::bare(&job.entry, end));
+        let reply = consumer.exchange(FetchRequest::default()).await.unwrap();
+        assert_eq!((reply.gates_opened, reply.gates_opened_here), opened);
+        job = pull(&mut consumer, 1).await.remove(0);
+    }
+}
+
 async fn peeking_pages_through_each_place_and_moves_nothing(rig: Rig) {
     rig.push(20, Due::Now).await;
     for seconds in [9, 8, 7, 6] {
@@ -62,7 +78,7 @@ async fn peeking_pages_through_each_place_and_moves_nothing(rig: Rig) {
         let seen = rig.peek(place).await.into_iter().map(|seen| seen.entry.unwrap().uid.parse::<u32>().unwrap());
         assert_eq!(Vec::from_iter(seen), expected, "{place}");
     }
-    assert_eq!(rig.peek(JobState::Held).await[0].lane, Some(lane("a")));
-    assert_eq!(rig.peek(JobState::Delayed).await[0].due_at.unwrap().as_second(), 1_000_006);
+    assert_eq!(rig.peek(JobState::Held).await[0].lane(), Some(lane("a")));
+    assert_eq!(rig.peek(JobState::Delayed).await[0].due_at().unwrap().as_second(), 1_000_006);
     assert_eq!(rig.queue.counts().await.unwrap(), before);
 }

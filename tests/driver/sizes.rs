@@ -2,7 +2,11 @@
 
 use super::*;
 
-on_both_drivers!(whole_batches_are_acked_wherever_they_lie, large_entries_keep_their_bytes_through_every_move);
+on_both_drivers!(
+    whole_batches_are_acked_wherever_they_lie,
+    large_entries_keep_their_bytes_through_every_move,
+    large_entries_behind_tiny_ones_are_read_one_at_a_time
+);
 
 async fn processing(rig: &Rig) -> Vec<u32> {
     let uid = |sighting: JobSnapshot| sighting.entry.unwrap().uid.parse().unwrap();
@@ -57,4 +61,23 @@ async fn large_entries_keep_their_bytes_through_every_move(rig: Rig) {
         2,
         "nothing is left of them"
     );
+}
+
+async fn large_entries_behind_tiny_ones_are_read_one_at_a_time(rig: Rig) {
+    let large = NewJob::new("A", &["x".repeat(1 << 20)]).unwrap();
+    let mut consumer = rig.consumer().await;
+    for (due, state) in [(Due::Now, JobState::Ready), (Due::After(Duration::from_secs(1)), JobState::Delayed)] {
+        rig.push(21, due).await;
+        rig.queue.push_all(&vec![large.clone().due(due); 4]).await.unwrap();
+        rig.wait(1);
+        let page = rig.queue.peek(state, &mut PeekCursor::default(), 99).await.unwrap();
+        assert!(page.len() == 22, "{state}");
+        let mut sizes = Vec::new();
+        while sizes.iter().sum::<usize>() < 25 {
+            let jobs = consumer.reserve(99).await.unwrap();
+            assert!(jobs.iter().filter(|job| job.entry.text().len() > 1 << 20).count() <= 1, "{state}");
+            sizes.push(jobs.len());
+            end_all(&mut consumer, &jobs, || End::Ack).await;
+        }
+    }
 }

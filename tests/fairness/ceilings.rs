@@ -24,6 +24,8 @@ fn a_granted_concurrency_holds_unasked_and_cannot_be_raised() {
     stage.deploy_probe("");
     stage.push_many("probe", vec![json!({ "sleep_ms": 50 }); 30]);
     stage.ends_with(30, 0);
+    stage.write("jobcell.toml", "handler.probe.max_concurrent = 0");
+    assert!(fleet.live[0].logs("the old grants stay in force").to_string().contains("line 1"));
     assert_eq!(fleet.most_at_once(|_| true), 3);
 }
 

@@ -94,6 +94,16 @@ fn memory_that_is_never_touched_is_not_charged_to_a_waiting_job() {
 }
 
 #[test]
+fn one_job_that_mapped_nearly_all_does_not_keep_its_handlers_next_from_starting() {
+    let stage = beside_greedy(Stage::new(), "--memory 256MiB");
+    let worker = stage.worker("--memory-budget 256MiB --grace 0s");
+    stage.run(r#"push greedy '{"reserve_mib":200}' --wait"#).ok();
+    stage.push("probe", json!({ "sleep_ms": FOR_EVER, "fill_mib": 48 }));
+    worker.starts(1);
+    stage.run("push greedy --wait --timeout 1m").ok();
+}
+
+#[test]
 fn a_snapshot_that_jobs_share_is_not_charged_to_each() {
     let stage = Stage::for_scripts();
     stage.deploy_probe("");

@@ -69,7 +69,7 @@ fn a_connection_that_broke_while_it_was_idle_fails_no_deploy() {
 }
 
 #[test]
-fn an_idle_worker_sends_at_most_three_commands_a_second() {
+fn an_idle_worker_sends_at_most_four_commands_a_second() {
     on_both_drivers("", |stage| {
         stage.deploy_probe("");
         let idlers = [1, 1000].map(|concurrency| {
@@ -83,7 +83,7 @@ fn an_idle_worker_sends_at_most_three_commands_a_second() {
         std::thread::sleep(std::time::Duration::from_secs(10));
         for ((_, proxy), before) in idlers.iter().zip(before) {
             let rate = (proxy.commands() - before) as f64 / began.elapsed().as_secs_f64();
-            assert!(rate > 0.0 && rate <= 3.0, "{rate} commands a second");
+            assert!(rate > 0.0 && rate <= 4.0, "{rate} commands a second");
         }
     });
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jobcell::internals::{
-    Consumer, Counts, Driver, FetchRequest, JobState, LeaseLost, PeekCursor, Pull, Reservation, Token,
+    Cancelled, Consumer, Counts, Driver, FetchRequest, JobState, LeaseLost, PeekCursor, Pull, Reservation, Token,
 };
 use jobcell::internals::{
     DeadLetter, Due, End, Entry, Failure, FollowUps, Gate, GateLimits, JobResult, Kind, Limit, NewBatch, Policy,
@@ -128,8 +128,12 @@ impl Pair {
             Step::Push { jobs, delay, shape } => self.push(jobs, delay, shape).await,
             Step::Cancel(back) => {
                 let uid = format!("{:05}", self.uids.start.saturating_sub(back));
-                queue.cancel(&uid).await.unwrap();
-                model.marked.insert(uid);
+                // Of twins it takes any, and a consumer whose lease has not run out is waited for.
+                let owner = model.owned.iter().position(|jobs| jobs.values().any(|(job, _)| job.0 == uid));
+                if model.live(&uid) < 2 && owner.is_none_or(|run| model.expiries[run] < model.now) {
+                    let cancelled = queue.cancel(uid.as_str().into(), &|_| Policy::default()).await.unwrap();
+                    assert_eq!(matches!(cancelled, Cancelled::Withdrawn(_)), model.cancel(&uid), "{uid}");
+                }
             }
             Step::Exchange { run, ends, pull, most } => self.exchange(run, &ends, pull, most).await,
             Step::Wait(seconds) => {
@@ -163,7 +167,6 @@ impl Pair {
                     assert_eq!(moved.unwrap(), found);
                 }
                 let uid = model.dead.remove(model.dead.iter().position(|uid| *uid == chosen[0].letter.uid).unwrap());
-                model.marked.retain(|marked| !retry || *marked != uid);
                 model.ready.extend(retry.then_some((uid, 0)));
             }
         }
@@ -217,23 +220,18 @@ impl Pair {
                 Ending::Hold(index) => Settlement::bare(entry, End::Hold(gate(index).into())),
                 Ending::PutBack => Settlement::bare(entry, End::PutBack { started: false }),
             };
-            if settlement.end.is_last() {
-                self.model.marked.remove(&entry.uid);
-            }
             consumer.settle(*token, settlement);
             sent.insert(*token, ending);
         }
         self.model.settle(run, sent);
-        let pulls = Vec::from_iter(pull.map(|(index, most)| Pull { gate: gate(index), most, limits: limits(index) }));
+        let pulls =
+            Vec::from_iter(pull.map(|(index, most)| Pull { gate: gate(index), most, limits: limits(index), since: 0 }));
         let reserved =
             consumer.exchange(FetchRequest { pulls, ..FetchRequest::ready(most) }).await.unwrap().reservations;
-        let seen = |taken: &Reservation| (job(&taken.entry), taken.pulled_by.and(pull).map(|(gate, _)| gate));
+        let seen = |taken: &Reservation| (job(&taken.entry), taken.pulled_by.as_ref().and(pull).map(|(gate, _)| gate));
         assert_eq!(reserved.iter().map(seen).collect::<Vec<_>>(), self.model.reserve(pull, most));
         self.model.owned[run].extend(reserved.iter().map(|taken| (taken.token, seen(taken))));
-        assert!(reserved.iter().all(|taken| taken.cancelled == self.model.marked.contains(&taken.entry.uid)));
-        if PLACES.iter().all(|place| self.model.jobs_in(*place).is_empty()) {
-            self.model.marked.clear();
-        }
+        assert!(reserved.iter().all(|taken| !taken.cancelled));
         history.extend(reserved);
     }
 
@@ -263,6 +261,7 @@ impl Pair {
             done,
             failed,
             cancelled: self.model.cancelled,
+            expired_leases: self.model.expiries.iter().filter(|expiry| **expiry < self.model.now).count() as u64,
             driver,
             ..Counts::default()
         };
@@ -329,7 +328,8 @@ fn follows_the_model(driver: Driver) {
             pair.compare_counts().await;
         });
         let mut left: Vec<String> = server.call("KEYS *");
-        // Crash counts expire, finished batches are kept for a day, and an empty stream keeps its group.
+        // Receipts and crash counts expire, finished batches are kept for a day, and an empty stream keeps its group.
+        left.retain(|key| !key.starts_with("q:receipts:"));
         left.retain(|key| !["q:crashes", "q:batches", "q:batch_order", "q:stream"].contains(&key.as_str()));
         assert_eq!((left, server.call("XLEN q:stream")), (vec!["q:meta".to_owned()], 0));
     });

@@ -31,7 +31,6 @@ pub struct Model {
     pub done: u64,
     pub failed: u64,
     pub cancelled: u64,
-    pub marked: BTreeSet<String>,
     /// By key, the uid that has it.
     pub unique: BTreeMap<u32, String>,
     pub batches: Vec<Batch>,
@@ -51,7 +50,7 @@ impl Model {
 
     /// Returns whether the job was added.
     pub fn push_unique(&mut self, key: u32, uid: &str, delay: u64) -> bool {
-        let is_free = self.unique.get(&key).is_none_or(|holder| self.marked.contains(holder));
+        let is_free = !self.unique.contains_key(&key);
         if is_free {
             self.unique.insert(key, uid.to_owned());
             self.file((uid.to_owned(), 0), delay);
@@ -67,6 +66,23 @@ impl Model {
         if batch.unfinished.is_empty() {
             self.delayed.push((self.now + THEN_DELAY, (batch.then.clone(), 0)));
         }
+    }
+
+    pub fn live(&self, uid: &str) -> usize {
+        PLACES.iter().flat_map(|place| self.jobs_in(*place)).filter(|job| job.0 == uid).count()
+    }
+
+    /// Returns whether there was such a job.
+    pub fn cancel(&mut self, uid: &str) -> bool {
+        let is_live = self.live(uid) > 0;
+        self.lanes.iter_mut().chain([&mut self.ready]).for_each(|jobs| jobs.retain(|job| job.0 != uid));
+        self.delayed.retain(|(_, job)| job.0 != uid);
+        self.owned.iter_mut().for_each(|jobs| jobs.retain(|_, (job, _)| job.0 != uid));
+        if is_live {
+            self.cancelled += 1;
+            self.end_for_good(uid, true);
+        }
+        is_live
     }
 
     pub fn put_back(&mut self, oldest_first: Vec<Reserved>) {

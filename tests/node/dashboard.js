@@ -1,18 +1,10 @@
 // Drives the dashboard as an operator would, and leaves screenshots. tests/operations/dashboard.rs sets the scene.
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { join } from "node:path";
+import { browser, follow, page, press, sees } from "./browser.js";
 
 const [address, markup, screenshots] = process.argv.slice(2);
 const origin = `http://${address}`;
-const candidates = process.env.PATH.split(delimiter).flatMap((dir) => [
-  join(dir, "chromium"),
-  join(dir, "chromium-browser"),
-]);
-const browser = await chromium.launch({ executablePath: candidates.find(existsSync), args: ["--disable-quic"] });
-const page = await browser.newPage();
-page.setDefaultTimeout(90_000);
 
 const faults = [];
 page.on("dialog", (dialog) => {
@@ -21,13 +13,6 @@ page.on("dialog", (dialog) => {
 });
 page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
 page.on("request", (request) => request.url().startsWith(origin) || faults.push(`loaded ${request.url()}`));
-
-const sees = (text) => page.getByText(text).first().waitFor();
-const follow = (name) => page.getByRole("link", { name }).first().click();
-async function press(name, outcome) {
-  await page.getByRole("button", { name }).first().click();
-  await page.getByRole("status").getByText(outcome).waitFor();
-}
 
 async function everyPageFitsBothThemesAndAPhone() {
   const states = ["processing", "ready", "delayed", "held"].map((state) => `jobs?state=${state}`);

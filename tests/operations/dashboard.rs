@@ -38,6 +38,19 @@ fn an_operator_sees_and_fixes_things_in_a_browser() {
 }
 
 #[test]
+fn a_button_acts_on_exactly_what_its_page_showed() {
+    let stage = Stage::with_probe("");
+    stage.deploy("probe", "--name dying --class dying* --max-attempts 1");
+    let (dashboard, jobcell) =
+        (stage.start("dashboard --listen 127.0.0.1:0 --queue quiote_queue,mail"), stage.command(""));
+    let mut browser = Command::new("node");
+    browser.arg(node_tools().join("buttons.js")).arg(dashboard.address("dashboard is at"));
+    browser.arg(jobcell.get_program()).arg(guest("probe")).current_dir(stage.dir());
+    let output = browser.envs(jobcell.get_envs().filter_map(|(name, value)| Some((name, value?)))).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
 fn only_its_own_pages_can_change_anything() {
     let stage = Stage::new();
     let dashboard = stage.start("dashboard --listen 127.0.0.1:0");

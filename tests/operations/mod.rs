@@ -2,4 +2,5 @@
 
 mod dashboard;
 mod producers;
+mod readiness;
 mod telemetry;

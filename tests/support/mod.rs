@@ -19,7 +19,7 @@ pub use deployment::{Deployment, Topology};
 pub use fleet::{Fleet, now_micros};
 pub use guests::{guest, repository, slow_to_compile, wat_guest};
 pub use postgres::Postgres;
-pub use process::{Event, Finished, Running};
+pub use process::{Event, Finished, Running, finish};
 pub use proxy::{Moment, Proxy};
 pub use registries::{npm_registry, wheel};
 pub use seeded::{for_all, seed};

@@ -5,6 +5,7 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use super::Server;
 
@@ -18,6 +19,8 @@ pub struct Proxy {
 pub enum Moment {
     Before,
     After,
+    /// It stays open, and carries nothing more.
+    Never,
 }
 
 type Matcher = Box<dyn FnMut(&[u8]) -> bool + Send>;
@@ -26,6 +29,7 @@ type Matcher = Box<dyn FnMut(&[u8]) -> bool + Send>;
 struct Shared {
     links: Mutex<Vec<Weak<Link>>>,
     trap: Mutex<Option<(Moment, Matcher)>>,
+    rewrites: Mutex<Vec<(Vec<u8>, Vec<u8>)>>,
     silent: AtomicBool,
     commands: AtomicUsize,
 }
@@ -35,6 +39,7 @@ struct Link {
     server: UnixStream,
     /// Nothing passes any more, either way.
     muted: AtomicBool,
+    used_at: Mutex<Instant>,
 }
 
 impl Proxy {
@@ -68,6 +73,17 @@ impl Proxy {
         *self.shared.trap.lock().unwrap() = Some((moment, Box::new(matches)));
     }
 
+    /// Swallows the next command that matches, and all that follows on its connection.
+    pub fn hold_at(&self, matches: impl FnMut(&[u8]) -> bool + Send + 'static) {
+        self.cut_at(Moment::Never, matches);
+    }
+
+    /// Replaces text in replies with text of the same length.
+    pub fn rewrite(&self, from: &str, to: &str) {
+        assert_eq!(from.len(), to.len());
+        self.shared.rewrites.lock().unwrap().push((from.into(), to.into()));
+    }
+
     /// Whether the command that `cut_at` waits for has come.
     pub fn has_cut(&self) -> bool {
         self.shared.trap.lock().unwrap().is_none()
@@ -78,6 +94,13 @@ impl Proxy {
         let links = self.shared.links.lock().unwrap();
         self.shared.silent.store(true, SeqCst);
         links.iter().filter_map(Weak::upgrade).for_each(|link| link.muted.store(true, SeqCst));
+    }
+
+    /// As a firewall does, it drops for good whatever has sent nothing for this long, and tells no one.
+    pub fn silence_idle(&self, idle: Duration) {
+        for link in self.shared.links.lock().unwrap().iter().filter_map(Weak::upgrade) {
+            link.muted.fetch_or(link.used_at.lock().unwrap().elapsed() >= idle, SeqCst);
+        }
     }
 
     pub fn answer_again(&self) {
@@ -101,13 +124,18 @@ impl Shared {
         let _ = client.set_nodelay(true);
         let link = {
             let mut links = self.links.lock().unwrap();
-            let link = Arc::new(Link { client, server, muted: self.silent.load(SeqCst).into() });
+            let link = Arc::new(Link {
+                client,
+                server,
+                muted: self.silent.load(SeqCst).into(),
+                used_at: Instant::now().into(),
+            });
             links.push(Arc::downgrade(&link));
             link
         };
-        let replies = link.clone();
+        let (replies, shared) = (link.clone(), self.clone());
         std::thread::spawn(move || {
-            let _ = replies.carry_replies();
+            let _ = replies.carry_replies(&shared);
             replies.cut();
         });
         std::thread::spawn(move || {
@@ -122,6 +150,7 @@ impl Shared {
         loop {
             let command = read_command(&mut client)?;
             self.commands.fetch_add(1, SeqCst);
+            *link.used_at.lock().unwrap() = Instant::now();
             if link.muted.load(SeqCst) {
                 continue;
             }
@@ -131,19 +160,29 @@ impl Shared {
                 continue;
             };
             link.muted.store(true, SeqCst);
+            if moment == Moment::Never {
+                continue;
+            }
             return if moment == Moment::After { (&link.server).write_all(&command) } else { Ok(()) };
         }
     }
 }
 
 impl Link {
-    fn carry_replies(&self) -> io::Result<()> {
+    fn carry_replies(&self, shared: &Shared) -> io::Result<()> {
         let mut buffer = vec![0; 64 << 10];
         loop {
             match (&self.server).read(&mut buffer)? {
                 0 => return Ok(()),
                 _ if self.muted.load(SeqCst) => {}
-                length => (&self.client).write_all(&buffer[..length])?,
+                length => {
+                    for (from, to) in shared.rewrites.lock().unwrap().iter() {
+                        if let Some(start) = buffer[..length].windows(from.len()).position(|found| found == from) {
+                            buffer[start..][..to.len()].copy_from_slice(to);
+                        }
+                    }
+                    (&self.client).write_all(&buffer[..length])?;
+                }
             }
         }
     }

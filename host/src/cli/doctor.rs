@@ -15,12 +15,13 @@ impl Args {
         let mut checkup = Checkup::default();
         if let Some(registry) = checkup.require("connection", context.registry().await) {
             let queues = checkup.require("queue", context.queues().await);
-            checkup.redis(&registry, &queues.unwrap_or_default()).await;
+            checkup.redis(&registry, &queues.unwrap_or_default(), context.file()?).await;
         }
-        checkup.machine();
+        checkup.machine().await;
         for finding in &checkup.findings {
             let level = match finding.level {
                 Level::Ok => "ok",
+                Level::Unknown => "unknown",
                 Level::Warning => "warning",
                 Level::Problem => "PROBLEM",
             };

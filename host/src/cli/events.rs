@@ -26,7 +26,7 @@ impl Args {
         let emit = |event: &Event| {
             if self.wants(event) { context.report(event, || say(OneLine(&line(event)))) } else { Ok(()) }
         };
-        follow(&context.registry().await?, &context.queues().await?, || note("following events"), emit).await
+        follow(&context.registry().await?, &context.queues().await?, |news| note(news), emit).await
     }
 
     fn wants(&self, event: &Event) -> bool {

@@ -1,4 +1,7 @@
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use bytesize::ByteSize;
 use serde_json::json;
 
 use super::output::{self, note, say, table};
@@ -6,7 +9,7 @@ use super::{Context, deploy};
 use crate::job::Pattern;
 use crate::ops::handlers;
 use crate::store::Registry;
-use crate::store::registry::Record;
+use crate::store::registry::{Record, Snapshot};
 use crate::text::{Lines, ago};
 
 /// See, promote and remove deployed handlers
@@ -52,7 +55,7 @@ impl Args {
             Action::List => list(context, &registry).await,
             Action::Show { name } => show(context, &registry, &name).await,
             Action::Promote { name } => {
-                let promoted = handlers::promote(&registry, &name).await?;
+                let promoted = handlers::promote(&registry, &name, None).await?;
                 deploy::report(context, &promoted, &format!("promoted {name} version {}", promoted.version))
             }
             Action::Remove { name, with_data } => {
@@ -78,7 +81,8 @@ fn summary(name: &str, record: &Record) -> serde_json::Value {
 }
 
 async fn list(context: &Context, registry: &Registry) -> Result<()> {
-    let (handlers, now) = (registry.snapshot().await?.handlers, registry.redis().now());
+    let (Snapshot { handlers, unreadable, .. }, now) = (registry.snapshot().await?, registry.redis().now());
+    unreadable.iter().for_each(|(name, reason)| note(format_args!("warning: handler `{name}`: {reason}")));
     if context.json() {
         return handlers.iter().try_for_each(|(name, record)| output::json(&summary(name, record)));
     }
@@ -102,15 +106,30 @@ async fn show(context: &Context, registry: &Registry, name: &str) -> Result<()> 
     whole["versions"] = json!(record.versions);
     let trial = handlers::trial(registry, record).await?;
     whole["trial"] = json!(trial);
+    let (granted, mut stored) = (registry.grants(name).await?, BTreeMap::new());
+    // A deployer's ACL keeps it from the queues.
+    for queue in context.queues().await.unwrap_or_default() {
+        stored.insert(queue.prefix().to_owned(), queue.stored_by(name).await?);
+    }
+    (whole["granted"], whole["stored"]) = (json!(granted), json!(stored));
     context.report(&whole, || {
-        say(Lines(&toml::to_string(&record.current().manifest)?))?;
-        let state = [("state", Some(record.state())), ("canary", trial.map(|trial| trial.to_string()))];
+        say(Lines(&toml::to_string(&*record.current().manifest)?))?;
+        let quota = granted.as_ref().and_then(|it| it.stored).map(|quota| format!(" of {quota}")).unwrap_or_default();
+        let stored =
+            Vec::from_iter(stored.iter().map(|(queue, bytes)| format!("{}{quota} in {queue}", ByteSize(*bytes))));
+        let state = [
+            ("state", Some(record.state())),
+            ("canary", trial.map(|trial| trial.to_string())),
+            ("stored", Some(stored.join(", ")).filter(|stored| !stored.is_empty())),
+            ("max_concurrent", granted.as_ref().and_then(|it| Some(it.max_concurrent?.to_string()))),
+            ("max_rate", granted.as_ref().and_then(|it| Some(it.max_rate?.to_string()))),
+        ];
         output::fields(state).and_then(|()| say(""))?;
         let rows = record.versions.iter().rev().map(|version| {
             [
                 format!("{}{}", version.number, if version.number == record.current { " (current)" } else { "" }),
                 ago(version.deployed_at, registry.redis().now()),
-                bytesize::ByteSize(version.size).to_string(),
+                ByteSize(version.size).to_string(),
                 format!("{:.12}", version.digest),
             ]
         });

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::config::Period;
-use crate::job::{Due, MAX_ENTRY_BYTES, NewJob, Trace};
+use crate::job::{Due, MAX_ENTRY_BYTES, NewJob, Trace, explain_json, from_unix_seconds};
 
 /// A line is an entry, which may say when it is due in friendlier ways.
 #[derive(Deserialize)]
@@ -61,10 +61,10 @@ fn parse(line: &[u8], due: Due) -> Result<Option<NewJob>> {
     }
     const SHAPE: &str = r#"each line must be one job, such as {"job_class":"greet","params":{"name":"Ada"}}"#;
     ensure!(line.starts_with('{'), SHAPE);
-    let line: Line = serde_json::from_str(line)
-        .map_err(|error| anyhow!("{}; {SHAPE}", error.to_string().replace(" at line 1 column", " at column")))?;
-    let available_at =
-        line.available_at.map(Timestamp::from_second).transpose().context("`available_at` is in Unix seconds")?;
+    let line: Line = serde_json::from_str(line).map_err(|error| {
+        anyhow!("{}; {SHAPE}", explain_json(error, line).to_string().replace(" at line 1 column", " at column"))
+    })?;
+    let available_at = line.available_at.map(from_unix_seconds).transpose().context("`available_at`")?;
     let own_due = line.delay.map(|delay| Due::After(delay.0)).or(line.at.or(available_at).map(Due::At));
     let mut job =
         NewJob::from_json(&line.job_class, line.params.map_or("null", RawValue::get))?.due(own_due.unwrap_or(due));

@@ -45,7 +45,9 @@ impl Args {
         match self.action {
             Action::List { state, limit } => list(context, state, limit).await,
             Action::Cancel { uid } => {
-                jobs::cancel(&context.queue().await?, &uid).await?;
+                let (queue, registry) = (context.queue().await?, context.registry().await?);
+                // A producer's ACL may keep it from the registry, and it can still cancel its own jobs.
+                jobs::cancel(&queue, &registry.snapshot().await.unwrap_or_default(), uid.as_str().into()).await?;
                 context
                     .report(&serde_json::json!({ "cancelled": uid }), || output::say(format_args!("cancelled {uid}")))
             }

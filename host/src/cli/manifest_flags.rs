@@ -50,7 +50,14 @@ impl ManifestFlags {
     /// `classes`, if there are any, replace the manifest's.
     pub fn apply(&self, manifest: &Manifest, classes: &[Pattern]) -> Result<Manifest> {
         let mut keys = toml::Table::try_from(manifest)?;
-        keys.extend(toml::Table::try_from(self)?);
+        let flags = toml::Table::try_from(self)?;
+        // A class's limits hold as well as the handler's, and its other keys would hold in place of the flag.
+        let is_overridden = |key: &str| flags.contains_key(key) && !["rate", "max_concurrent"].contains(&key);
+        let class_tables = keys.get_mut("class").and_then(toml::Value::as_table_mut).into_iter().flatten();
+        for table in class_tables.filter_map(|(_, table)| table.as_table_mut()) {
+            table.retain(|key, _| !is_overridden(key));
+        }
+        keys.extend(flags);
         let mut manifest: Manifest = keys.try_into()?;
         manifest.settings.extend(self.settings.clone());
         if !classes.is_empty() {

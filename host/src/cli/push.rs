@@ -8,7 +8,7 @@ use serde_json::json;
 use super::output::{self, bar, note, say};
 use super::{Context, job_file, wrong_call};
 use crate::config::Period;
-use crate::job::{Due, JobResult, NewBatch, NewJob, Trace};
+use crate::job::{Due, JobResult, NewBatch, NewJob, Trace, from_unix_seconds};
 use crate::ops::status::obstacle;
 use crate::store::Queue;
 use crate::store::queue::Durability;
@@ -65,8 +65,11 @@ pub struct Args {
 }
 
 fn parse_time(text: &str) -> Result<Timestamp> {
-    let time = text.parse().map_or_else(|_| text.parse(), Timestamp::from_second);
-    time.ok()
+    if let Ok(seconds) = text.parse() {
+        return from_unix_seconds(seconds);
+    }
+    text.parse()
+        .ok()
         .context("give a time with its offset, such as 2030-01-31T09:00:00Z or 2030-01-31T09:00+01:00, or Unix seconds")
 }
 

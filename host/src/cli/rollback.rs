@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, context: &Context) -> Result<()> {
-        let switched = rollback(&context.registry().await?, &self.name, self.to, self.take_over).await?;
+        let switched = rollback(&context.registry().await?, &self.name, self.to, self.take_over, None).await?;
         deploy::report(context, &switched, &format!("rolled {} back to version {}", self.name, switched.version))
     }
 }

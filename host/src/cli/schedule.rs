@@ -62,7 +62,7 @@ impl Args {
             Action::Add(add) => add.run(context).await,
             Action::List => print(context, &context.queue().await?.schedules().await?),
             Action::Remove { name } => {
-                let found = context.queue().await?.remove_schedule(&name).await?;
+                let found = context.queue().await?.remove_schedule(&name, None).await?;
                 ensure!(found, "there is no schedule `{name}`; `jobcell schedule list` shows them");
                 context.report(&json!({ "removed": name }), || say(format_args!("removed {name}")))
             }
@@ -74,8 +74,7 @@ impl Add {
     async fn run(self, context: &Context) -> Result<()> {
         let Self { name, class, params, cron, zone, every, missed, unique } = self;
         let timing = every.map_or_else(|| Timing::Cron { line: cron.unwrap_or_default(), zone }, Timing::Every);
-        let now = jiff::Timestamp::now();
-        timing.next(now, now).map_err(wrong_call)?;
+        timing.check().map_err(wrong_call)?;
         let params = push::new_job(&class, params.as_deref())?.params().to_owned();
         let (schedule, queue) =
             (Schedule { name, timing, job_class: class, params, missed, unique }, context.queue().await?);
@@ -90,7 +89,7 @@ fn print(context: &Context, schedules: &[Scheduled]) -> Result<()> {
     if context.json() {
         return schedules.iter().try_for_each(output::json);
     }
-    let row = |Scheduled { schedule, next_at }: &Scheduled| {
+    let row = |Scheduled { schedule, next_at, .. }: &Scheduled| {
         [schedule.name.clone(), schedule.timing.to_string(), schedule.job_class.clone(), format!("{next_at:.0}")]
     };
     table(["SCHEDULE", "WHEN", "CLASS", "NEXT"], schedules.iter().map(row))

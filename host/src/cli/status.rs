@@ -4,7 +4,7 @@ use super::Context;
 use super::output::{say, table};
 use crate::config::Rate;
 use crate::ops::status::{Status, status};
-use crate::text::{OneLine, ago, plural, roughly_in_seconds};
+use crate::text::{OneLine, ago, roughly_in_seconds};
 
 /// Show a queue's counts and its workers
 #[derive(clap::Args)]
@@ -43,12 +43,7 @@ fn print(status: &Status, now: jiff::Timestamp) -> Result<()> {
     for held in &status.held_for {
         say(format_args!("{} held: {}", held.jobs, OneLine(&held.reason)))?;
     }
-    if counts.unowned > 0 {
-        say(format_args!(
-            "no jobcell worker owns {} in processing; see `jobcell recover`",
-            plural(counts.unowned, "job")
-        ))?;
-    }
+    status.troubles().try_for_each(|(_, trouble)| say(OneLine(&trouble)))?;
     if status.workers.is_empty() {
         return say("\nno worker is running; start one with `jobcell work`");
     }

@@ -13,27 +13,34 @@ pub struct Consumer(pub(super) queue::Consumer);
 
 /// A job that one consumer has, until it ends it or loses its lease.
 #[derive(Debug)]
-pub struct Reservation(queue::Reservation);
+pub struct Reservation(queue::Reservation, String);
 
 impl Consumer {
     /// Takes up to `most` due jobs, oldest first. Unreadable ones become dead letters, and cancelled ones are dropped.
     pub async fn reserve(&mut self, most: usize) -> Result<Vec<Reservation>> {
-        Ok(self.0.reserve(most).await.map_err(typed)?.into_iter().map(Reservation).collect())
+        let jobs = self.0.reserve(most).await.map_err(typed)?;
+        Ok(jobs.into_iter().map(|job| Reservation(job, self.0.lease().consumer().to_owned())).collect())
+    }
+
+    /// Another consumer's would stand for whichever job has its place here.
+    fn own<'a>(&self, Reservation(job, consumer): &'a Reservation) -> Result<&'a queue::Reservation> {
+        let foreign = || Error::new(ErrorKind::InvalidInput, "only the consumer that reserved a job can end it");
+        (consumer == self.0.lease().consumer()).then_some(job).ok_or_else(foreign)
     }
 
     /// The job is done.
     pub async fn ack(&mut self, job: &Reservation) -> Result<()> {
-        self.0.ack(&job.0).await.map_err(typed)
+        self.0.ack(self.own(job)?).await.map_err(typed)
     }
 
     /// The job runs again after `delay`, with one more attempt spent.
     pub async fn release(&mut self, job: &Reservation, delay: Duration) -> Result<()> {
-        self.0.release(&job.0, delay).await.map_err(typed)
+        self.0.release(self.own(job)?, delay).await.map_err(typed)
     }
 
     /// The job becomes a dead letter with this message.
     pub async fn discard(&mut self, job: &Reservation, message: &str) -> Result<()> {
-        self.0.discard(&job.0, Failure::new(Kind::Discarded, message)).await.map_err(typed)
+        self.0.discard(self.own(job)?, Failure::new(Kind::Discarded, message)).await.map_err(typed)
     }
 
     /// Starts the lease afresh, and returns to the queue the jobs of consumers whose leases have run out.

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ClassPolicy, Folder, Grant, HostPattern, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Place, Size,
+    ClassPolicy, Folder, Grant, HostPattern, Isolation, Manifest, Mask, NetworkRules, OperatorFile, Period, Place,
+    Rate, Size,
 };
-use crate::job::{Limits, Pattern, Policy, Routes};
+use crate::job::{Limits, Pattern, Policy, Routes, normal_class};
 
 const DEFAULT_MAX_TIMEOUT: Duration = Duration::from_hours(24);
 const DEFAULT_MAX_MEMORY: u64 = 2 << 30;
@@ -22,6 +23,8 @@ pub struct EffectiveConfig {
     pub isolation: Isolation,
     pub limits: Limits,
     pub push_classes: Vec<Pattern>,
+    /// Those of handlers whose names go on from its own, as `acme.eu.*` does from `acme.*`. It neither serves nor pushes them.
+    pub ceded_classes: Vec<Pattern>,
     pub network: NetworkRules,
     pub folders: Vec<GrantedFolder>,
     /// Secrets included.
@@ -31,6 +34,16 @@ pub struct EffectiveConfig {
     pub quotas: Quotas,
     shared: Policy,
     by_class: Routes<Policy>,
+}
+
+/// Marks a refusal that is no fault of the handler's.
+#[derive(Debug)]
+pub struct NotProvided;
+
+impl Display for NotProvided {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("this machine lacks what jobcell.toml grants")
+    }
 }
 
 pub struct GrantedFolder {
@@ -64,6 +77,9 @@ pub struct Granted {
     pub folders: Vec<String>,
     pub secrets: Vec<String>,
     pub key_value: Size,
+    pub stored: Option<Size>,
+    pub max_concurrent: Option<u32>,
+    pub max_rate: Option<Rate>,
 }
 
 impl EffectiveConfig {
@@ -73,14 +89,15 @@ impl EffectiveConfig {
         let grants = Grants::new(file, &manifest.name);
         grants.allow_serving(&manifest.classes)?;
         let policy = |own| grants.policy(manifest, own);
-        let secrets = grants.secrets()?;
+        let secrets = grants.secrets().context(NotProvided)?;
         Ok(Self {
             handler: manifest.name.clone(),
             isolation: manifest.isolation,
             limits: grants.limits(manifest)?,
             push_classes: grants.push_classes(manifest)?,
+            ceded_classes: Vec::new(),
             network: grants.network(manifest)?,
-            folders: grants.folders()?,
+            folders: grants.folders().context(NotProvided)?,
             secret_names: secrets.keys().cloned().collect(),
             mask: Mask::new(secrets.values()),
             settings: manifest
@@ -109,9 +126,27 @@ impl EffectiveConfig {
         Self::new(&manifest, &OperatorFile::default())
     }
 
+    /// A report of a failure is a push too, and one that names a ceded class is dropped.
+    pub fn cede(&mut self, classes: Vec<Pattern>) {
+        for policy in self.by_class.values_mut().chain([&mut self.shared]) {
+            policy.on_failure.take_if(|class| classes.iter().any(|ceded| ceded.matches(normal_class(class))));
+        }
+        self.ceded_classes = classes;
+    }
+
     /// Whether the handler has a right to its classes, whatever else it is refused.
     pub fn may_serve(manifest: &Manifest, file: &OperatorFile) -> bool {
         Grants::new(file, &manifest.name).allow_serving(&manifest.classes).is_ok()
+    }
+
+    /// The classes that `{name}` gives to `others`, and that it would also give to the handler `name`.
+    pub fn classes_ceded<'a>(name: &str, others: impl Iterator<Item = &'a str>, file: &OperatorFile) -> Vec<Pattern> {
+        let grants = Grants::new(file, name);
+        let granted = [grants.get(|grant| &grant.classes), grants.get(|grant| &grant.push_classes)];
+        let granted = Vec::from_iter(granted.into_iter().flatten().flatten());
+        let theirs = others.flat_map(|other| granted.iter().map(move |class| (class, class.for_handler(other))));
+        let overlapping = theirs.filter(|(class, theirs)| *class != theirs && class.for_handler(name).covers(theirs));
+        overlapping.map(|(_, theirs)| theirs).filter(|theirs| !granted.contains(theirs)).collect()
     }
 
     pub fn policy(&self, class: &str) -> &Policy {
@@ -131,6 +166,9 @@ impl EffectiveConfig {
             folders: self.folders.iter().map(folder).collect(),
             secrets: self.secret_names.clone(),
             key_value: Size(self.quotas.key_value),
+            stored: Some(Size(self.quotas.stored)),
+            max_concurrent: self.limits.in_all.concurrent,
+            max_rate: self.limits.ceiling.map(Rate),
         }
     }
 
@@ -181,16 +219,15 @@ impl<'a> Grants<'a> {
     }
 
     /// `None` is any class. Once the file ties one handler to its classes, a handler that it does not mention gets none.
-    fn classes(&self, granted: Option<Vec<Pattern>>) -> Result<Option<Vec<Pattern>>> {
+    fn classes(&self, granted: Option<Vec<Pattern>>) -> Option<Vec<Pattern>> {
         let granted = granted.or_else(|| self.get(|grant| &grant.classes));
         let granted =
             granted.or_else(|| self.file.handler.values().any(|grant| grant.classes.is_some()).then(Vec::new));
-        let fill = |class: &Pattern| class.as_str().replace("{name}", self.name).parse();
-        granted.map(|granted| granted.iter().map(fill).collect()).transpose()
+        granted.map(|granted| granted.iter().map(|class| class.for_handler(self.name)).collect())
     }
 
     fn allow_classes(&self, key: &str, granted: Option<Vec<Pattern>>, asked: &[Pattern]) -> Result<()> {
-        let Some(granted) = self.classes(granted)? else { return Ok(()) };
+        let Some(granted) = self.classes(granted) else { return Ok(()) };
         match asked.iter().find(|class| !granted.iter().any(|granted| granted.covers(class))) {
             Some(class) => self.refuse(format!("the class {class}"), format!("{key} = ['{class}']")),
             None => Ok(()),
@@ -217,8 +254,7 @@ impl<'a> Grants<'a> {
     /// The operator's rate holds beside the handler's own, since their windows may differ.
     fn limits(&self, manifest: &Manifest) -> Result<Limits> {
         let mut limits = manifest.limits();
-        if let Some(ceiling) = self.get(|grant| &grant.max_concurrent) {
-            ensure!(ceiling > 0, "a `max_concurrent` of 0 would never start a job; use `jobcell pause` for that");
+        if let Some(ceiling) = self.get(|grant| &grant.max_concurrent).map(u32::from) {
             self.within("max_concurrent", *limits.in_all.concurrent.get_or_insert(ceiling), ceiling)?;
         }
         if let Some(ceiling) = self.get(|grant| &grant.max_rate) {

@@ -26,6 +26,9 @@ fn explain(message: &str) -> String {
         // serde's message quotes the wrong key first, and then each right one.
         let mut quoted = message.split('`').skip(1).step_by(2);
         let wrong = quoted.next().unwrap_or_default();
+        if wrong.ends_with("_per_key") && message.contains("`rate`") && !message.contains("`key`") {
+            return format!("`{wrong}` is for the whole handler, so it goes at the top, not in a [class.…] table");
+        }
         return match nearest(wrong, quoted) {
             Some(right) => format!("unknown key `{wrong}`; did you mean `{right}`?"),
             None => message.replacen("field", "key", 1),
@@ -34,7 +37,10 @@ fn explain(message: &str) -> String {
     if message.contains("escape") || message.contains("unicode value") {
         return format!(r"{message}; put text with backslashes in single quotes, as in 'App\Jobs\SendEmail'");
     }
-    ["u32", "u64", "usize"].iter().fold(message.to_owned(), |message, type_name| {
+    if let Some(number) = message.strip_prefix("invalid value: integer ").and_then(|rest| rest.split(',').next()) {
+        return format!("{number} is out of range; give a whole number from 1 to {}", u32::MAX);
+    }
+    ["a nonzero u32", "u32", "u64", "usize"].iter().fold(message.to_owned(), |message, type_name| {
         message.replace(&format!("expected {type_name}"), "expected a whole number, with no quotes")
     })
 }

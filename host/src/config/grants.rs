@@ -1,12 +1,13 @@
 //! `jobcell.toml`: the operator's settings, and what they grant to handlers.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::{HostPattern, Period, Place, Rate, SecretSource, Size, file};
+use super::{HostPattern, Period, Place, Rate, RedisUrl, SecretSource, Size, file};
 use crate::job::Pattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -48,7 +49,7 @@ pub struct Grant {
     pub max_transfer: Option<Size>,
     pub max_key_value: Option<Size>,
     pub max_stored: Option<Size>,
-    pub max_concurrent: Option<u32>,
+    pub max_concurrent: Option<NonZeroU32>,
     pub max_rate: Option<Rate>,
     pub allow_hosts: Option<Vec<HostPattern>>,
     pub folders: Option<Vec<Folder>>,
@@ -71,11 +72,8 @@ impl OperatorFile {
 
     pub fn read(place: &Place) -> Result<Self> {
         let file = Self { place: Some(place.clone()), ..file::read(place)? };
-        let options = file.redis.as_ref().and_then(|url| url.split_once('?')).map(|(_, options)| options);
-        for (option, path) in url::form_urlencoded::parse(options.unwrap_or_default().as_bytes()) {
-            if place.is_confined && ["ca", "cert", "key"].contains(&&*option) {
-                file.locate(Path::new(&*path)).text()?;
-            }
+        if let Some(url) = file.redis.as_ref().filter(|_| place.is_confined) {
+            url.parse::<RedisUrl>()?.files().try_for_each(|path| file.locate(Path::new(path)).text().map(drop))?;
         }
         Ok(file)
     }

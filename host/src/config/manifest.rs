@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
 use super::{HostPattern, Period, Rate, file, with_policy_keys};
-use crate::job::{Backoff, Kind, Limit, Limits, Pattern, Policy, check_class};
+use crate::job::{Backoff, Kind, Limit, Limits, Pattern, Policy, Routes, check_class};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
@@ -96,11 +96,22 @@ impl Manifest {
             (limit(self.rate, self.max_concurrent), limit(self.rate_per_key, self.max_concurrent_per_key));
         let classes = self.class.iter().map(|(class, own)| (class.clone(), limit(own.rate, own.max_concurrent)));
         let classes = classes.filter(|(_, limit)| *limit != Limit::default()).collect();
-        Limits { in_all, per_key, ceiling: None, key: self.key.clone(), classes }
+        Limits { in_all, per_key, ceiling: None, key: self.key.clone(), classes, since: 0 }
     }
 
     pub fn serves(&self, class: &Pattern) -> bool {
         self.classes.iter().any(|served| served.covers(class))
+    }
+
+    /// What it asks for the jobs of one class.
+    pub fn policy_for(&self, class: &str) -> Policy {
+        let tables = Routes::from_iter(&self.class);
+        self.policy(tables.get(class).copied().unwrap_or(&ClassPolicy::default()), &Policy::default())
+    }
+
+    /// Whether jobcell 0.1.0 can read it. Later ones pass over keys that they do not know.
+    pub fn suits_first_release(&self) -> bool {
+        self.limits().classes.is_empty()
     }
 
     /// Every policy that it asks for.
@@ -133,6 +144,13 @@ fn check_limits(Limits { in_all, per_key, key, classes, .. }: &Limits) -> Result
         classes.values().chain([in_all, per_key]).all(|limit| limit.concurrent != Some(0)),
         "a `max_concurrent` of 0 would never start a job; use `jobcell pause` for that"
     );
+    for (outer, inner) in classes.keys().flat_map(|outer| classes.keys().map(move |inner| (outer, inner))) {
+        ensure!(
+            outer == inner || !outer.covers(inner),
+            "[class.'{inner}'] is within [class.'{outer}'], and a job can be under the `rate` and `max_concurrent` of only one \
+             table; keep them in one, or give one of the two a handler of its own"
+        );
+    }
     match key {
         Some(key) => ensure!(key.starts_with('/'), "`key` is a JSON pointer into the params; write it as \"/{key}\""),
         None => {
@@ -172,6 +190,10 @@ mod tests {
         assert!(fault("timeout = 60").contains("such as \"30s\""));
         assert!(fault(r#"classes = ["App\Jobs\X"]"#).contains("single quotes"));
         assert!(fault("name = 'a'").contains("--class"));
+        assert!(fault("max_concurrent = -1").contains("out of range"));
+        assert!(fault("[class.a]\nrate_per_key = '1/s'").contains("not in a [class"));
+        let nested = "name = 'a'\nclasses = ['*']\nclass.'a*'.rate = '1/s'\nclass.ab.max_concurrent = 1";
+        assert!(fault(nested).contains("only one table"));
         assert!(fault("name = 'a'\nclasses = ['x']\n[class.y]").contains("not among `classes`"));
     }
 }

@@ -158,6 +158,11 @@ impl NetworkRules {
         allowed.then_some(()).ok_or_else(|| self.not_asked(&wanted.to_string()))
     }
 
+    /// Whether a name that was asked for is all that allows a connection, so that it must not reach other sites there.
+    pub fn needs_name_for(&self, address: SocketAddr) -> bool {
+        self.check_host(&address.ip().to_canonical().to_string(), address.port()).is_err()
+    }
+
     /// Checks an address that an allowed host resolved to.
     pub fn check_address(&self, address: SocketAddr) -> Result<(), Refusal> {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
@@ -183,12 +188,13 @@ impl NetworkRules {
     }
 }
 
-/// By IANA's registries of special-purpose addresses. IPv6 ranges that embed an IPv4 address are not public.
+/// By IANA's registries of special-purpose addresses. IPv6 ranges that embed an IPv4 address are not public,
+/// nor is the address at which every Azure machine reaches its host.
 fn is_public(address: IpAddr) -> bool {
     static SPECIAL: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
         let ranges = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 \
                       192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
-                      ::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 2002::/16 3fff::/20";
+                      ::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 2002::/16 3fff::/20 168.63.129.16/32";
         ranges.split_whitespace().map(|range| range.parse().expect("the range is valid")).collect()
     });
     !SPECIAL.iter().any(|range| range.contains(&address))
@@ -218,7 +224,7 @@ mod tests {
 
     #[test]
     fn no_wildcard_or_name_reaches_a_private_address() {
-        let private = "127.0.0.1 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 0.0.0.0 255.255.255.255 \
+        let private = "127.0.0.1 10.0.0.1 172.16.0.1 192.168.1.1 169.254.169.254 100.100.100.200 0.0.0.0 255.255.255.255 168.63.129.16 \
                        [::] [::1] [::ffff:127.0.0.1] [fd00:ec2::254] [fe80::1] [64:ff9b::a00:1] [2002:a00:1::]";
         for address in private.split_whitespace() {
             assert!(!reaches("*:* db.internal 0.0.0.0/0 [::/0]", &format!("{address}:443")), "{address}");

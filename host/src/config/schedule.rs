@@ -3,18 +3,18 @@
 use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use croner::Cron;
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Period;
+use super::{Period, cron};
 use crate::job::NewJob;
 
 /// A tick that is older than this when a worker gets to it was missed.
 const ON_TIME_WITHIN: Duration = Duration::from_secs(60);
+const LONGEST_INTERVAL: Duration = Duration::from_hours(3660 * 24);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +24,21 @@ pub enum Timing {
 }
 
 impl Timing {
+    /// For one that is being added. One that is stored keeps the meaning that it had.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Cron { line, .. } => cron::check_unambiguous(line)?,
+            Self::Every(interval) => {
+                ensure!(
+                    interval.0 <= LONGEST_INTERVAL,
+                    "a schedule's interval may be {} at most",
+                    Period(LONGEST_INTERVAL)
+                );
+            }
+        }
+        self.next(Timestamp::now(), Timestamp::now()).map(drop)
+    }
+
     /// The first tick after `now`. An interval keeps in step with `last`.
     pub fn next(&self, last: Timestamp, now: Timestamp) -> Result<Timestamp> {
         match self {
@@ -34,9 +49,7 @@ impl Timing {
                 next.ok().context("the interval is too long")
             }
             Self::Cron { line, zone } => {
-                let cron: Cron = line.parse().map_err(|error| {
-                    anyhow!("{line:?} is not a cron line ({error}); give minute, hour, day, month and weekday, as in '30 9 * * MON-FRI'")
-                })?;
+                let cron = cron::parse(line)?;
                 let zone = TimeZone::get(zone).ok().with_context(|| unknown_zone(zone))?;
                 let now = Timestamp::from_second(now.as_second())?.to_zoned_datetime(zone);
                 let next = cron.find_next_occurrence(&now, false);
@@ -115,9 +128,23 @@ mod tests {
     }
 
     #[test]
+    fn a_list_or_range_of_times_is_as_fixed_as_one() {
+        assert_eq!(ticks("30 2,14 * * *", "2027-03-27T23:00Z", 2), ["28 01:00", "28 12:30"]);
+        assert_eq!(ticks("30 2,14 * * *", "2027-10-30T23:00Z", 2), ["31 00:30", "31 13:30"]);
+        assert_eq!(ticks("30 2-3 * * *", "2027-10-30T23:00Z", 2), ["31 00:30", "31 02:30"]);
+    }
+
+    #[test]
     fn an_hourly_line_ticks_every_real_hour() {
         assert_eq!(ticks("0 * * * *", "2027-10-30T23:30Z", 3), ["31 00:00", "31 01:00", "31 02:00"]);
         assert_eq!(ticks("0 * * * *", "2027-03-27T23:30Z", 3), ["28 00:00", "28 01:00", "28 02:00"]);
+    }
+
+    #[test]
+    fn a_step_follows_real_time_even_in_a_range_that_wraps_round() {
+        for line in ["0 2-22/20 * * *", "0 22-2/4 * * *"] {
+            assert_eq!(ticks(line, "2027-03-27T23:00Z", 1), ["28 20:00"], "{line}");
+        }
     }
 
     #[test]

@@ -46,10 +46,12 @@ pub struct Batch {
     pub total: u64,
     /// Those that succeeded.
     pub done: u64,
-    /// Dead letters and cancelled jobs.
+    /// Dead letters, cancelled jobs, and any that its push never got to.
     pub failed: u64,
     /// Whether its jobs are still being pushed.
     pub open: bool,
+    /// How many are yet to be pushed, or if it is no longer open, never were.
+    pub unpushed: u64,
     /// In Unix milliseconds.
     pub created_at: i64,
     /// When the last job ended.
@@ -59,6 +61,7 @@ pub struct Batch {
 impl Batch {
     pub(crate) fn state(&self) -> &'static str {
         match self.finished_at {
+            Some(_) if self.unpushed > 0 => "finished, with its push cut short",
             Some(_) => "finished",
             None if self.open => "being pushed",
             None => "running",

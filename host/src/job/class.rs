@@ -43,6 +43,11 @@ impl Pattern {
         self.prefix().map_or(self.0 == name, |prefix| name.starts_with(prefix))
     }
 
+    /// With `{name}` filled in.
+    pub fn for_handler(&self, name: &str) -> Self {
+        Self(self.0.replace("{name}", name))
+    }
+
     /// Whether this matches everything that `other` does.
     pub fn covers(&self, other: &Pattern) -> bool {
         match (self.prefix(), other.prefix()) {
@@ -104,6 +109,10 @@ impl<T> Routes<T> {
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.exact.values().chain(self.prefixes.values())
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.exact.values_mut().chain(self.prefixes.values_mut())
     }
 }
 

@@ -8,10 +8,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{JobCharge, Trace, check_class, normal_class};
+use super::{JobCharge, Trace, UnknownFields, check_class, explain_json, normal_class};
 
 pub const MAX_ENTRY_BYTES: usize = 8 << 20;
 const MAX_UID_BYTES: usize = 128;
+const MAX_UNIQUE_BYTES: usize = 400;
 
 /// 16 random bytes in hex.
 pub fn random_uid() -> String {
@@ -44,6 +45,8 @@ pub struct Metadata {
     /// The canary version that it failed on, and must not meet again.
     #[serde(skip_serializing_if = "is_default")]
     pub failed_on_canary: u32,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -59,6 +62,8 @@ pub struct Entry {
     /// How many attempts are already spent.
     pub attempts: u32,
     pub metadata: Metadata,
+    /// The `unique` key of an entry that a producer pushed by itself, which it does not have yet.
+    pub unclaimed_key: Option<Box<str>>,
     /// These are for telemetry, so one that cannot be read is only left out.
     pub available_at: Option<i64>,
     pub trace: Option<Trace>,
@@ -85,6 +90,7 @@ struct Fields<'a> {
     params: Option<&'a RawValue>,
     attempts: Option<u32>,
     jobcell: Option<Metadata>,
+    unique: Option<serde_json::Value>,
     #[serde(borrow)]
     available_at: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -114,19 +120,24 @@ impl Entry {
         check_size(text.len())?;
         // serde would also read a struct from an array.
         ensure!(text.trim_start().starts_with('{'), "the entry is not a JSON object");
-        let fields: Fields = serde_json::from_str(text).context("the entry cannot be read")?;
+        let fields: Fields = serde_json::from_str(text)
+            .map_err(|error| explain_json(error, text))
+            .context("the entry cannot be read")?;
         check_class(&fields.job_class)?;
         let params = fields.params.map(RawValue::get);
         params.map(check_params).transpose()?;
         let uid = fields.uid.filter(|uid| !uid.is_empty()).or(fields.jobcell_uid);
         uid.as_deref().map(check_uid).transpose()?;
+        let metadata = fields.jobcell.unwrap_or_default();
+        let unclaimed_key = fields.unique.filter(|_| metadata.unique.is_none()).map(read_key).transpose()?.flatten();
         Ok(Self {
+            unclaimed_key,
             uid: uid.unwrap_or_else(spare_uid),
             class: normal_class(&fields.job_class).to_owned(),
             attempts: fields.attempts.unwrap_or(0),
             available_at: fields.available_at.and_then(|time| time.get().parse().ok()),
             trace: fields.traceparent.and_then(|trace| serde_json::from_str(trace.get()).ok()),
-            metadata: fields.jobcell.unwrap_or_default(),
+            metadata,
             params: params.map(|params| {
                 let start = params.as_ptr().addr() - text.as_ptr().addr();
                 start..start + params.len()
@@ -150,7 +161,8 @@ impl Entry {
         let rewrite = || -> serde_json::Result<Vec<u8>> {
             let mut others: BTreeMap<String, &RawValue> = serde_json::from_str(&self.text)?;
             let ours = ["uid", "jobcell_uid", "attempts", "available_at", "jobcell"];
-            others.retain(|name, _| !ours.contains(&name.as_str()));
+            others
+                .retain(|name, _| !ours.contains(&name.as_str()) && (name != "unique" || self.unclaimed_key.is_none()));
             let jobcell = (!is_default(metadata)).then(|| to_raw_value(metadata)).transpose()?;
             serde_json::to_vec(&Refiled { uid: &self.uid, others, attempts, available_at, jobcell })
         };
@@ -167,6 +179,21 @@ struct Refiled<'a> {
     available_at: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
     jobcell: Option<Box<RawValue>>,
+}
+
+fn read_key(unique: serde_json::Value) -> Result<Option<Box<str>>> {
+    let key = match unique {
+        serde_json::Value::Bool(false) => return Ok(None),
+        serde_json::Value::String(key) => key,
+        serde_json::Value::Number(key) => key.to_string(),
+        _ => anyhow::bail!("`unique` must be the key that duplicates share, such as \"reindex-7\""),
+    };
+    check_unique_key(&key).map(|()| Some(key.into()))
+}
+
+pub(super) fn check_unique_key(key: &str) -> Result<()> {
+    ensure!((1..=MAX_UNIQUE_BYTES).contains(&key.len()), "a unique key must be 1 to {MAX_UNIQUE_BYTES} bytes");
+    Ok(())
 }
 
 fn check_size(bytes: usize) -> Result<()> {
@@ -231,6 +258,10 @@ mod tests {
             (r#"{"job_class":"A\n"}"#, "control character"),
             (r#"{"job_class":"A","params":3}"#, "object or array"),
             (r#"{"job_class":"A","attempts":"1"}"#, "invalid type"),
+            (r#"{"job_class":"A","params":[NaN]}"#, "no NaN"),
+            (r#"{"job_class":"A","params":[-Infinity]}"#, "no NaN or Infinity"),
+            (r#"{'job_class':'A'}"#, "double quotes"),
+            (r#"{"job_class":"A","unique":true}"#, "the key that duplicates share"),
         ] {
             let found = parse(text).unwrap_err().reason;
             assert!(found.contains(reason), "{text}: {found}");

@@ -49,6 +49,8 @@ pub struct Limits {
     pub key: Option<String>,
     /// These hold as well as the others.
     pub classes: BTreeMap<Pattern, Limit>,
+    /// When the handler was made. The starts of an earlier one with its name do not count.
+    pub since: i64,
 }
 
 /// All that hold at one gate.
@@ -62,7 +64,7 @@ pub struct GateLimits {
 
 impl Limits {
     pub fn any(&self) -> bool {
-        *self != Self::default()
+        *self != Self { since: self.since, ..Self::default() }
     }
 
     /// Where a job of this class waits for its turn.

@@ -8,11 +8,20 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::entry::{check_params, check_uid, is_default, too_large};
-use super::{MAX_ENTRY_BYTES, Metadata, Trace, check_class};
+use super::entry::{check_params, check_uid, check_unique_key, is_default, too_large};
+use super::{MAX_ENTRY_BYTES, Metadata, Trace, check_class, explain_json};
 use crate::error::{Error, Result};
 
-const MAX_UNIQUE_BYTES: usize = 400;
+/// Refuses a number that was surely meant as something else: a date, a delay, or milliseconds.
+pub fn from_unix_seconds(seconds: i64) -> anyhow::Result<Timestamp> {
+    const YEAR_2001_TO_5138: std::ops::Range<i64> = 1_000_000_000..100_000_000_000;
+    ensure!(
+        seconds == 0 || YEAR_2001_TO_5138.contains(&seconds),
+        "a number is read as Unix seconds, and {seconds} is {}; for a date, write it as in 2030-01-31T09:00:00Z",
+        if seconds < YEAR_2001_TO_5138.start { "decades ago" } else { "thousands of years off, or in milliseconds" }
+    );
+    Ok(Timestamp::from_second(seconds)?)
+}
 
 /// When a job may start.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -45,7 +54,9 @@ impl NewJob {
 
     /// Like [`NewJob::new`], from JSON text, which reaches the handler byte for byte.
     pub fn from_json(class: &str, params: &str) -> Result<Self> {
-        let params = serde_json::from_str(params).context("params are not valid JSON");
+        let params = serde_json::from_str(params)
+            .map_err(|error| explain_json(error, params))
+            .context("params are not valid JSON");
         params.and_then(|params| Self::checked(class, params)).map_err(Error::invalid)
     }
 
@@ -82,9 +93,7 @@ impl NewJob {
 
     /// Makes pushing it add nothing while a job with the same key is waiting or running.
     pub fn unique(mut self, key: &str) -> Result<Self> {
-        if !(1..=MAX_UNIQUE_BYTES).contains(&key.len()) {
-            return Err(Error::invalid(anyhow::anyhow!("a unique key must be 1 to {MAX_UNIQUE_BYTES} bytes")));
-        }
+        check_unique_key(key).map_err(Error::invalid)?;
         self.metadata.unique = Some(key.to_owned());
         Ok(self)
     }

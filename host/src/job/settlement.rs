@@ -22,6 +22,11 @@ pub enum End {
         entry: Bytes,
         delay: Duration,
     },
+    /// Takes a unique key and goes to the back of the line, where its duplicates come before it. If the key is taken, it is dropped.
+    ClaimKey {
+        entry: Bytes,
+        key: String,
+    },
     Discard(Box<DeadLetter>),
     Hold(Lane),
     /// To the front of the line that it came from, at no cost in attempts.
@@ -64,7 +69,11 @@ pub struct Settlement {
 impl Settlement {
     /// Whether Redis may refuse it.
     pub fn needs_room(&self) -> bool {
-        self.effects.as_ref().is_some_and(|effects| effects.needs.is_some())
+        self.needs().is_some()
+    }
+
+    pub fn needs(&self) -> Option<&Needs> {
+        self.effects.as_ref()?.needs.as_ref()
     }
 
     /// An end that leaves nothing else behind.
@@ -80,6 +89,15 @@ impl Settlement {
     pub fn cancelled(entry: &Entry, policy: &Policy) -> Self {
         let result = JobResult::Failed { kind: Kind::Cancelled, message: "the job was cancelled".to_owned() };
         Self::last(entry, policy, End::Cancel, result, FollowUps::default())
+    }
+
+    /// Its effects are for if it proves a duplicate.
+    pub fn claiming_key(entry: &Entry, now: Timestamp) -> Self {
+        let key = entry.unclaimed_key.as_deref().unwrap_or_default().to_owned();
+        let metadata = Metadata { unique: Some(key.clone()), ..entry.metadata.clone() };
+        let refiled = entry.refiled(entry.attempts, &metadata, entry.available_at.unwrap_or(now.as_second()));
+        let result = JobResult::Failed { kind: Kind::Cancelled, message: "another job has its unique key".to_owned() };
+        Self::last(entry, &Policy::default(), End::ClaimKey { entry: refiled, key }, result, FollowUps::default())
     }
 
     pub fn forwarded(entry: &Entry) -> Self {

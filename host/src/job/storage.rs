@@ -81,9 +81,10 @@ impl NoRoom {
 pub struct StorageUsed(pub u64, pub u64);
 
 impl StorageUsed {
-    /// Whether its jobs should wait for results to expire. The last eighth is for those that have already started.
-    pub fn is_full_of_results(self, quota: u64) -> bool {
-        let (Self(used, results), most) = (self, quota - quota / 8);
-        used >= most && used - results < most
+    /// Whether its jobs should wait for results to expire. `refused` is the most that one has lately had no room for.
+    pub fn is_full_of_results(self, quota: u64, refused: u64) -> bool {
+        // The last eighth is for jobs that have already started.
+        let Self(used, results) = self;
+        [quota / 8, refused].into_iter().any(|wanted| used + wanted > quota && used - results + wanted <= quota)
     }
 }

@@ -24,6 +24,11 @@ impl FromStr for Trace {
             text.split('-').map(str::len).eq([2, 32, 16, 2]) && text.split('-').all(is_hex),
             "a traceparent is four groups of hex digits, as in 00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
         );
+        let is_zero = |id: &str| id.len() > 2 && id.bytes().all(|digit| digit == b'0');
+        ensure!(
+            !text.starts_with("ff") && !text.split('-').any(is_zero),
+            "W3C allows a traceparent neither the version ff nor an id of all zeros; leave it out if there is no trace"
+        );
         Ok(Self(text.into()))
     }
 }

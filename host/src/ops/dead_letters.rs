@@ -1,12 +1,13 @@
 //! Finding dead letters, and retrying or forgetting those found.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::config::Period;
 use crate::job::{DeadLetter, Entry, Kind, Pattern};
 use crate::store::Queue;
 use crate::store::queue::{DeadCursor, DeadJob};
+use crate::text::plural;
 
 const PAGE: usize = 250;
 
@@ -40,7 +41,7 @@ pub struct Filter {
 }
 
 impl Filter {
-    fn matches(&self, dead: &DeadJob, now: i64) -> bool {
+    pub fn matches(&self, dead: &DeadJob, now: i64) -> bool {
         let letter = &dead.letter;
         let class = letter.job_class.as_deref().unwrap_or_default();
         let age = u128::try_from(now - dead.place.time).unwrap_or(0);
@@ -132,6 +133,43 @@ pub async fn apply_to_all(
         progress(search.seen);
     }
     Ok(tally)
+}
+
+/// The letters that someone was shown: those between two places that match a filter.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Shown {
+    pub newest: DeadCursor,
+    /// `None` for the oldest of all.
+    pub oldest: Option<DeadCursor>,
+    pub count: u64,
+}
+
+impl Shown {
+    pub fn only(letter: &DeadJob) -> Self {
+        Self { newest: letter.place.clone(), oldest: Some(letter.place.clone()), count: 1 }
+    }
+
+    /// Changes nothing unless they are all still there.
+    pub async fn apply(&self, queue: &Queue, filter: &Filter, remedy: Remedy) -> Result<Tally> {
+        let found = self.walk(queue, filter, remedy, true).await?.matched as u64;
+        ensure!(
+            found == self.count,
+            "the page showed {}, and there are now {found}",
+            plural(self.count, "dead letter")
+        );
+        self.walk(queue, filter, remedy, false).await
+    }
+
+    async fn walk(&self, queue: &Queue, filter: &Filter, remedy: Remedy, dry_run: bool) -> Result<Tally> {
+        let (mut search, mut tally) = (Search::begin(queue, filter, false).await?, Tally::default());
+        search.cursor = self.oldest.as_ref().map(|oldest| DeadCursor { time: oldest.time, id: String::new() });
+        search.began = self.newest.time;
+        while let Some(mut letters) = search.next_page().await? {
+            letters.retain(|dead| dead.place <= self.newest && Some(&dead.place) >= self.oldest.as_ref());
+            tally.apply(queue, remedy, &letters, dry_run).await?;
+        }
+        Ok(tally)
+    }
 }
 
 pub async fn find(queue: &Queue, id: &str) -> Result<DeadJob> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::artifact::Artifact;
 use super::handlers::{Switched, claim_classes, commit, poll_pause};
-use crate::config::{Blob, Manifest};
+use crate::config::Manifest;
 use crate::store::Registry;
 use crate::store::registry::{CanaryShare, Proposal, Record, Snapshot, Version};
 
@@ -37,8 +37,8 @@ pub async fn deploy(
 ) -> Result<Switched> {
     manifest.check()?;
     let name = manifest.name.clone();
-    let (Blob { digest, size }, deployed_at) = (artifact.blob.clone(), registry.redis().now());
-    let version = Version { number: 0, digest, size, deployed_at, manifest, replaced: None };
+    check_workers_can_read(registry, &manifest).await?;
+    let version = Version::new(artifact.blob.clone(), manifest, registry.redis().now());
     let edit = |snapshot: &mut Snapshot| {
         let mut record = snapshot.handlers.get(&name).map(|record| Record::clone(record)).unwrap_or_default();
         claim_classes(snapshot, &mut record, &version.manifest, options.take_over)?;
@@ -55,7 +55,8 @@ pub async fn deploy(
         }
         let number = record.add(version.clone());
         record.switch_to(if options.canary.is_some() { record.current } else { number });
-        record.canary = options.canary.map(|percent| CanaryShare { version: number, percent });
+        record.canary =
+            options.canary.map(|percent| CanaryShare { version: number, percent, ..CanaryShare::default() });
         snapshot.handlers.insert(name.clone(), Arc::new(record));
         Ok(number)
     };
@@ -84,6 +85,17 @@ pub async fn deploy(
     }
     step("waiting for workers to switch");
     commit(registry, base, &name, &artifact.parts, edit).await
+}
+
+/// A worker of the first release would never answer the deploy, and could then read no handler at all.
+async fn check_workers_can_read(registry: &Registry, manifest: &Manifest) -> Result<()> {
+    let workers = if manifest.suits_first_release() { Vec::new() } else { registry.workers().await? };
+    match workers.iter().find(|worker| worker.jobcell_version == "0.1.0") {
+        Some(worker) => {
+            bail!("the worker {worker} runs jobcell 0.1.0, which cannot read a limit for one class; upgrade it first")
+        }
+        None => Ok(()),
+    }
 }
 
 async fn unless_stopped<T>(options: &Options, step: impl Future<Output = Result<T>>) -> Result<T> {

@@ -4,10 +4,12 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::status::status;
+use crate::config::{EffectiveConfig, NotProvided, OperatorFile};
 use crate::job::Gate;
 use crate::sandbox::{Sandbox, has_fast_reset};
 use crate::store::queue::Driver;
-use crate::store::{Queue, Registry, ServerInfo};
+use crate::store::registry::Snapshot;
+use crate::store::{Eviction, Queue, Registry, ServerInfo};
 use crate::text::plural;
 use crate::worker::Options;
 
@@ -18,6 +20,8 @@ const MAPPINGS_PER_SLOT: usize = 8;
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Ok,
+    /// It could not be checked.
+    Unknown,
     Warning,
     /// A worker would not start, or would not work.
     Problem,
@@ -56,7 +60,7 @@ impl Checkup {
         result.inspect_err(|error| self.add(check, Level::Problem, format!("{error:#}"))).ok()
     }
 
-    pub async fn redis(&mut self, registry: &Registry, queues: &[Queue]) {
+    pub async fn redis(&mut self, registry: &Registry, queues: &[Queue], file: &OperatorFile) {
         let redis = registry.redis();
         self.add(
             "connection",
@@ -67,9 +71,8 @@ impl Checkup {
         for queue in queues {
             self.server(queue.server_info().await);
         }
-        if self.require("namespace", registry.snapshot().await).is_none() {
-            return;
-        }
+        let Some(handlers) = self.require("namespace", registry.snapshot().await) else { return };
+        self.grants(&handlers, file);
         self.access(registry, queues).await;
         for queue in queues {
             self.queue(registry, queue).await;
@@ -78,39 +81,69 @@ impl Checkup {
 
     fn server(&mut self, info: Result<ServerInfo>) {
         let Ok(info) = info else {
-            return self.add(
-                "server",
-                Level::Warning,
-                "INFO is refused, so the server cannot be checked; add +info to the ACL",
-            );
+            let unknown = "cannot tell its version, or whether it evicts or persists, since INFO is refused; add +info to the ACL";
+            return self.add("server", Level::Unknown, unknown);
         };
-        if self.require("version", info.check_version()).is_some() {
+        if !info.has("redis_version") {
+            self.add("version", Level::Unknown, "cannot tell; it must be 6.2 or later");
+        } else if self.require("version", info.check_version()).is_some() {
             self.add("version", Level::Ok, info.product());
         }
-        if self.require("eviction", info.check_eviction()).is_some() {
-            let nearly_full =
-                info.number("maxmemory") > 0 && info.number("used_memory") > info.number("maxmemory") / 10 * 9;
-            let evicts = info
-                .eviction()
-                .map(|policy| format!("{policy} may delete kept results; set `maxmemory-policy noeviction`"));
-            let full =
-                nearly_full.then(|| "over 90% of `maxmemory` is used, and pushes fail at 100%; raise it".to_owned());
-            self.judge("eviction", evicts.or(full), "no key is ever evicted");
+        match info.eviction() {
+            Eviction::Never => self.add("eviction", Level::Ok, "no key is ever evicted"),
+            Eviction::ExpiringKeys(policy) => {
+                let evicts = format!("{policy} may delete kept results; set `maxmemory-policy noeviction`");
+                self.add("eviction", Level::Warning, evicts);
+            }
+            Eviction::AnyKey(_) => _ = self.require("eviction", info.check_eviction()),
+            Eviction::Unknown => self.add("eviction", Level::Unknown, Eviction::CANNOT_TELL),
         }
-        let warning = match (info.number("aof_enabled"), info.text("aof_last_write_status")) {
-            (0, _) => Some("a restart loses every job since the last snapshot; set `appendonly yes`"),
-            (_, "err") => Some("the append-only file cannot be written; free some disk"),
-            _ => None,
+        if info.number("maxmemory") > 0 && info.number("used_memory") > info.number("maxmemory") / 10 * 9 {
+            self.add("memory", Level::Warning, "over 90% of `maxmemory` is used, and pushes fail at 100%; raise it");
+        }
+        let (level, message) = match (info.text("aof_enabled"), info.text("aof_last_write_status")) {
+            ("", _) => (Level::Unknown, "cannot tell whether jobs outlast a restart; ask its provider".to_owned()),
+            ("0", _) => {
+                (Level::Warning, "a restart loses every job since the last snapshot; set `appendonly yes`".to_owned())
+            }
+            (_, "err") => (Level::Warning, "the append-only file cannot be written; free some disk".to_owned()),
+            _ => {
+                (Level::Ok, format!("an append-only file, and {}", plural(info.number("connected_slaves"), "replica")))
+            }
         };
-        let replicas = plural(info.number("connected_slaves"), "replica");
-        self.judge("persistence", warning.map(str::to_owned), format!("an append-only file, and {replicas}"));
+        self.add("persistence", level, message);
+    }
+
+    /// Whether a worker on this machine, with this file, would serve what is deployed.
+    fn grants(&mut self, handlers: &Snapshot, file: &OperatorFile) {
+        let before = self.findings.len();
+        for (name, reason) in &handlers.unreadable {
+            self.add("handlers", Level::Problem, format!("handler `{name}`: {reason}"));
+        }
+        for record in handlers.handlers.values() {
+            match EffectiveConfig::new(&record.current().manifest, file) {
+                Ok(_) => {}
+                Err(error) if error.is::<NotProvided>() => self.add("handlers", Level::Problem, format!("{error:#}")),
+                Err(_) if file.place.is_none() => {
+                    self.add(
+                        "handlers",
+                        Level::Unknown,
+                        "cannot tell what workers grant; name their file with --config",
+                    );
+                }
+                Err(error) => self.add("handlers", Level::Warning, format!("{error:#}")),
+            }
+        }
+        if self.findings.len() == before {
+            self.add("handlers", Level::Ok, "each is granted what it asks for");
+        }
     }
 
     async fn access(&mut self, registry: &Registry, queues: &[Queue]) {
         let tried = async {
             // No worker has this id, so it writes nothing.
             registry.leave("").await?;
-            futures_util::future::try_join_all(queues.iter().map(Queue::check_writable)).await
+            futures_util::future::try_join_all(queues.iter().map(Queue::try_as_worker)).await
         };
         if self.require("acl", tried.await).is_some() {
             let deaf =
@@ -121,18 +154,13 @@ impl Checkup {
 
     async fn queue(&mut self, registry: &Registry, queue: &Queue) {
         let Some(status) = self.require("queue", status(registry, queue).await) else { return };
-        let (prefix, unowned) = (queue.prefix(), status.counts.unowned);
+        let prefix = queue.prefix();
         let idle = status.workers.is_empty().then(|| format!("none serves {prefix}; start one with `jobcell work`"));
         self.judge("workers", idle, format!("{prefix} has {}", plural(status.workers.len(), "worker")));
-        let left = format!(
-            "no jobcell worker owns {} in {prefix}; if no PHP worker runs, `jobcell recover --yes`",
-            plural(unowned, "job")
-        );
-        self.judge(
-            "unowned",
-            (unowned > 0).then_some(left),
-            format!("every job in {prefix} that is being processed has an owner"),
-        );
+        status.troubles().for_each(|(check, trouble)| self.add(check, Level::Warning, trouble));
+        if status.troubles().all(|(check, _)| check != "unowned") {
+            self.add("unowned", Level::Ok, format!("every job in {prefix} that is being processed has an owner"));
+        }
         if status.counts.driver == Driver::List
             && let Some(unread @ 1..) = self.require("driver", queue.unread_in_stream().await)
         {
@@ -155,12 +183,15 @@ impl Checkup {
         }
     }
 
-    pub fn machine(&mut self) {
+    pub async fn machine(&mut self) {
         let usual = Options::default();
         let sandbox = Sandbox::new(usual.concurrency, usual.memory_budget, std::sync::Arc::new(Vec::new));
         if let Some(sandbox) = self.require("sandbox", sandbox) {
             let slow = "there is no address space for the instance pool; lift `ulimit -v`, and set vm.overcommit_memory to 0 or 1";
             self.judge("sandbox", (!sandbox.is_pooled()).then(|| slow.to_owned()), "instances come from the pool");
+            if self.require("cache", sandbox.try_itself().await).is_some() {
+                self.add("cache", Level::Ok, "a component was compiled into it, and ran");
+            }
         }
         let slow = "without PAGEMAP_SCAN, a fresh instance costs more; run Linux 6.7 or later";
         self.judge(

@@ -1,28 +1,56 @@
 //! Follows what happens to jobs and handlers, live.
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, stream};
 
+use crate::error::{Error, ErrorKind};
 use crate::job::{Event, Happening};
 use crate::store::registry::{Record, Snapshot};
 use crate::store::{Queue, Registry};
 
-/// Calls `listening` once nothing will be missed, and then `emit` for each event, until Redis or `emit` fails.
+/// Calls `emit` for each event until that fails, and `say` when it starts or stops hearing them.
 pub async fn follow(
     registry: &Registry,
     queues: &[Queue],
-    listening: impl FnOnce(),
+    say: impl Fn(&str),
     emit: impl Fn(&Event) -> Result<()>,
 ) -> Result<()> {
-    const LOST: &str = "the connection to Redis was lost";
+    let (mut has_listened, mut snapshot) = (false, registry.snapshot().await?);
+    loop {
+        let mut is_listening = false;
+        let listening = || {
+            say(if has_listened { "following events again" } else { "following events" });
+            is_listening = true;
+        };
+        let Err(error) = follow_until_lost(registry, queues, &mut snapshot, listening, &emit).await;
+        has_listened |= is_listening;
+        if !has_listened || error.downcast_ref().map(Error::kind) != Some(ErrorKind::Unavailable) {
+            return Err(error);
+        } else if is_listening {
+            say(&format!("events are missed until Redis answers: {error:#}"));
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+async fn follow_until_lost(
+    registry: &Registry,
+    queues: &[Queue],
+    snapshot: &mut Snapshot,
+    listening: impl FnOnce(),
+    emit: impl Fn(&Event) -> Result<()>,
+) -> Result<Infallible> {
+    let lost = || Error::new(ErrorKind::Unavailable, "the connection was lost");
     let subscriptions = try_join_all(queues.iter().map(Queue::events)).await?;
     let ending = |messages| Box::pin(StreamExt::map(messages, Some).chain(stream::once(async { None })));
     let mut messages = stream::select_all(subscriptions.into_iter().map(ending));
-    let (mut news, mut snapshot) = (pin!(registry.news().await?), registry.snapshot().await?);
+    // The first stands for any news that was missed.
+    let mut news = pin!(stream::once(async { String::new() }).chain(registry.news().await?));
     let ask = || try_join_all(queues.iter().map(Queue::ask_for_events));
     ask().await?;
     // Workers hear of it at once, and each then needs one exchange.
@@ -32,14 +60,14 @@ pub async fn follow(
     loop {
         tokio::select! {
             message = messages.next() => {
-                let lines = message.flatten().context(LOST)?;
+                let lines = message.flatten().ok_or_else(lost)?;
                 lines.lines().filter_map(|line| serde_json::from_str(line).ok()).try_for_each(|event| emit(&event))?;
             }
             changed = news.next() => {
-                changed.context(LOST)?;
+                changed.ok_or_else(lost)?;
                 let before = snapshot.clone();
-                registry.catch_up(&mut snapshot).await?;
-                changes(&before, &snapshot).try_for_each(|event| emit(&Event { at: registry.redis().now(), ..event }))?;
+                registry.catch_up(snapshot).await?;
+                changes(&before, snapshot).try_for_each(|event| emit(&Event { at: registry.redis().now(), ..event }))?;
             }
             _ = asking.tick() => drop(ask().await?),
         }
@@ -65,7 +93,7 @@ fn changes<'a>(before: &'a Snapshot, after: &'a Snapshot) -> impl Iterator<Item 
 fn describe(old: Option<&Record>, new: &Record) -> String {
     match old {
         Some(old) if old.current == new.current => new.state(),
-        Some(old) if old.canary.is_some_and(|canary| canary.version == new.current) => "promoted".to_owned(),
+        Some(old) if old.canary_number() == Some(new.current) => "promoted".to_owned(),
         Some(old) if old.version(new.current).is_some() => "rolled back".to_owned(),
         _ => "deployed".to_owned(),
     }

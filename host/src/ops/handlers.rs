@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::config::{Blob, Manifest};
 use crate::store::Registry;
@@ -22,12 +22,42 @@ pub struct Switched {
     pub refusals: Vec<String>,
 }
 
+/// Which versions of a handler ran when someone decided on a change.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    created_at: i64,
+    current: u32,
+    canary: Option<u32>,
+}
+
+impl Seen {
+    pub fn of(record: &Record) -> Self {
+        Self { created_at: record.created_at, current: record.current, canary: record.canary_number() }
+    }
+
+    fn check(seen: Option<Self>, name: &str, record: &Record) -> Result<()> {
+        let (version, state) = (record.current, record.state());
+        ensure!(
+            seen.is_none_or(|seen| seen == Self::of(record)),
+            "{name} has changed since: it is at version {version}, {state}"
+        );
+        Ok(())
+    }
+}
+
 /// Goes back to `to`, or to the version that the current one replaced. With a canary, it ends the canary.
-pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_over: bool) -> Result<Switched> {
+pub async fn rollback(
+    registry: &Registry,
+    name: &str,
+    to: Option<u32>,
+    take_over: bool,
+    seen: Option<Seen>,
+) -> Result<Switched> {
     change(registry, name, |snapshot| {
         let mut record = Record::clone(snapshot.handler(name)?);
+        Seen::check(seen, name, &record)?;
         let kept = || record.versions.iter().map(|version| version.number.to_string()).collect::<Vec<_>>().join(", ");
-        let target = match to.or(record.canary.map(|_| record.current)) {
+        let target = match to.or(record.canary_number().map(|_| record.current)) {
             Some(number) => {
                 record.version(number).with_context(|| format!("`{name}` has no version {number}; it has {}", kept()))
             }
@@ -45,12 +75,13 @@ pub async fn rollback(registry: &Registry, name: &str, to: Option<u32>, take_ove
 }
 
 /// Makes the canary the version that runs every job.
-pub async fn promote(registry: &Registry, name: &str) -> Result<Switched> {
+pub async fn promote(registry: &Registry, name: &str, seen: Option<Seen>) -> Result<Switched> {
     change_record(registry, name, |record| {
+        Seen::check(seen, name, record)?;
         let why =
             record.withdrawn.as_ref().map(|gone| format!("version {} was withdrawn, as {}", gone.version, gone.reason));
         let why = why.unwrap_or_else(|| "start one with `jobcell deploy --canary 10%`".to_owned());
-        record.switch_to(record.canary.with_context(|| format!("`{name}` has no canary; {why}"))?.version);
+        record.switch_to(record.canary_number().with_context(|| format!("`{name}` has no canary; {why}"))?);
         Ok(())
     })
     .await
@@ -90,6 +121,7 @@ pub async fn remove(registry: &Registry, name: &str, with_data: bool) -> Result<
         Ok(version)
     });
     let removed = removed.await?;
+    registry.forget_usage(name).await?;
     if with_data {
         registry.delete_store(name).await?;
     }

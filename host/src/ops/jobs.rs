@@ -1,14 +1,16 @@
-//! Looking at single jobs.
+//! Looking at single jobs, and steering them.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::job::{Entry, JobResult, Kind, Progress};
+use crate::config::Digest;
+use crate::job::{Entry, Event, Happening, JobResult, Kind, Progress};
 use crate::store::Queue;
-use crate::store::queue::{JobSnapshot, JobState, PeekCursor};
+use crate::store::queue::{Cancelled, Counts, JobSnapshot, JobState, PeekCursor, Wanted};
+use crate::store::registry::Snapshot;
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize)]
@@ -24,6 +26,9 @@ pub struct JobView {
     pub reason: Option<String>,
     pub progress: Option<Progress>,
     pub result: Option<Box<RawValue>>,
+    /// Of a job that has not ended.
+    #[serde(skip)]
+    pub version: Option<Digest>,
 }
 
 impl JobView {
@@ -32,21 +37,19 @@ impl JobView {
         Self { uid, state, job_class, params: serde_json::from_str(entry.params()).ok(), attempts, ..Self::default() }
     }
 
-    async fn seen(queue: &Queue, JobSnapshot { place, entry, due_at, lane }: JobSnapshot) -> Result<Self> {
-        let state = place.to_string();
-        let view = match entry {
-            Ok(entry) => Self { reason: lane.map(|lane| lane.reason()), ..Self::of(&entry, state) },
-            Err(malformed) => Self {
-                uid: malformed.uid.unwrap_or_default(),
-                state,
-                reason: Some(malformed.reason),
-                ..Self::default()
-            },
+    async fn seen(queue: &Queue, job: JobSnapshot) -> Result<Self> {
+        let (state, due_at, lane, version) = (job.state().to_string(), job.due_at(), job.lane(), Some(job.version()));
+        let misdated = job.score().filter(|score| (1e11..f64::INFINITY).contains(score));
+        let reason = lane.map(|lane| lane.reason()).or(misdated.map(|_| format!("due {}", Counts::MISDATED)));
+        let view = match job.entry {
+            Ok(entry) => Self { reason, ..Self::of(&entry, state) },
+            Err(malformed) => Self { uid: job.uid, state, reason: Some(malformed.reason), ..Self::default() },
         };
-        let cancelled = queue.cancelled(&[&view.uid]).await?[0];
+        let cancelled = queue.is_cancelled(&view.uid).await?;
         Ok(Self {
             state: if cancelled { "cancelled".to_owned() } else { view.state },
             due_at,
+            version,
             progress: queue.progress(&view.uid).await?,
             ..view
         })
@@ -59,54 +62,44 @@ pub async fn page(queue: &Queue, place: JobState, cursor: &mut PeekCursor, most:
         .await
 }
 
-/// Nothing indexes waiting jobs by uid, so finding one reads through them, a bounded step at a time.
+/// A job that has not ended comes before any earlier one with its uid.
 pub async fn find(queue: &Queue, uid: &str) -> Result<JobView> {
-    use JobState::{Delayed, Held, Processing, Ready};
-    // A job may move while it is looked for, so the places that it moves to are tried again.
-    for place in [Processing, Delayed, Held, Ready, Processing] {
-        if let Some(ended) = ended(queue, uid).await? {
-            return Ok(ended);
-        }
-        let mut cursor = PeekCursor::default();
-        while let page @ [_, ..] = &*queue.peek(place, &mut cursor, 1000).await? {
-            if let Some(found) =
-                page.iter().find(|snapshot| snapshot.entry.as_ref().is_ok_and(|entry| entry.uid == uid))
-            {
-                return JobView::seen(queue, found.clone()).await;
-            }
-        }
-    }
-    match ended(queue, uid).await? {
-        Some(ended) => Ok(ended),
-        None => bail!(
-            "there is no job {uid} in {}; one that is done leaves no trace unless its result is kept",
-            queue.prefix()
-        ),
+    match queue.find(uid.into()).await? {
+        Some(job) => JobView::seen(queue, job).await,
+        None => ended(queue, uid).await?.with_context(|| no_such_job(queue, uid)),
     }
 }
 
-/// Makes a delayed job ready now. It is looked for around `seen_at`, since earlier ones may have come and gone.
-pub async fn hasten(queue: &Queue, uid: &str, seen_at: PeekCursor) -> Result<()> {
-    const AROUND: u64 = 5000;
-    let mut cursor = PeekCursor { skip: seen_at.skip.saturating_sub(AROUND), after: None };
-    while cursor.skip < seen_at.skip.saturating_add(AROUND)
-        && let page @ [_, ..] = &*queue.peek(JobState::Delayed, &mut cursor, 1000).await?
-    {
-        let found = page.iter().flat_map(|snapshot| &snapshot.entry).find(|entry| entry.uid == uid);
-        if let Some(entry) = found
-            && queue.hasten(entry).await?
-        {
-            return Ok(());
-        }
-    }
-    bail!("job {uid} is no longer where the page showed it")
+fn no_such_job(queue: &Queue, uid: &str) -> String {
+    let queue = queue.prefix();
+    format!("there is no job {uid} in {queue}; it has already ended and kept no result, or was never pushed there")
 }
 
-pub async fn cancel(queue: &Queue, uid: &str) -> Result<()> {
-    match ended(queue, uid).await? {
-        Some(job) if job.state != "cancelled" => bail!("job {uid} has already ended, and is {}", job.state),
-        Some(_) => Ok(()),
-        None => queue.cancel(uid).await,
+/// Makes a delayed job ready now.
+pub async fn hasten(queue: &Queue, wanted: Wanted<'_>) -> Result<()> {
+    ensure!(queue.hasten(wanted).await?, "job {} has changed since, or is no longer delayed", wanted.uid);
+    Ok(())
+}
+
+/// `handlers` say whose results are kept.
+pub async fn cancel(queue: &Queue, handlers: &Snapshot, wanted: Wanted<'_>) -> Result<()> {
+    let uid = wanted.uid;
+    match queue.cancel(wanted, &|class| handlers.policy_for(class)).await? {
+        Cancelled::ByItsWorker => Ok(()),
+        Cancelled::Withdrawn(job) => {
+            let (at, queue_name) = (queue.now(), Some(queue.prefix().to_owned()));
+            let (uid, job_class) = (Some(job.uid), job.entry.ok().map(|entry| entry.class));
+            let event =
+                Event { at, event: Happening::Cancelled, queue: queue_name, uid, job_class, ..Event::default() };
+            // Events are only for watching.
+            let _ = queue.publish_events(&serde_json::to_string(&event)?).await;
+            Ok(())
+        }
+        Cancelled::NoLiveJob if wanted.version.is_some() => bail!("job {uid} has changed since, or has ended"),
+        Cancelled::NoLiveJob => match ended(queue, uid).await? {
+            Some(job) => bail!("job {uid} has already ended, and is {}", job.state),
+            None => bail!(no_such_job(queue, uid)),
+        },
     }
 }
 

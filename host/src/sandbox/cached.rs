@@ -60,9 +60,13 @@ impl Runtime {
 
     /// Also returns its entry in the cache.
     pub(super) fn open_component(&self, name: &str) -> Result<(Component, File)> {
-        let entry = self.cache.get(name)?;
+        let (entry, engine) = (self.cache.get(name)?, self.linker.engine());
         // SAFETY: only this user can write to the cache, and what has such a name there is our compiler's output.
-        Ok((unsafe { Component::deserialize_file(self.linker.engine(), self.cache.folder().join(name)) }?, entry))
+        let component = match self.cache.can_map_code() {
+            true => unsafe { Component::deserialize_file(engine, self.cache.folder().join(name)) },
+            false => unsafe { Component::deserialize(engine, archive::map(&entry)?) },
+        };
+        Ok((component?, entry))
     }
 
     pub(super) async fn archive(

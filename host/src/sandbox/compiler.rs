@@ -32,6 +32,8 @@ const BASE_MEMORY_BYTES: u64 = 128 << 20;
 const MEMORY_PER_WASM_BYTE: u64 = 48;
 const MEMORY_PER_THREAD: u64 = 64 << 20;
 const ENGINE_COMPRESSION: u64 = 3;
+/// The exit status of a child whose output could not be kept, which is no fault of the component's.
+const CANNOT_WRITE: i32 = 74;
 
 /// What the compiler is given, and so what it makes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum)]
@@ -59,7 +61,7 @@ pub async fn compile(runtime: &Runtime, wasm: &[u8], input: Input, payer: &Payer
         let allotment = (payer.allot)();
         allotment.wait_for(runtime.charge_for_host_memory(memory)).await;
         output.set_len(0).and_then(|()| { output }.rewind())?;
-        match run_child(wasm, input, runtime.layout, memory, output.try_clone()?).await? {
+        match run_child(runtime, wasm, input, memory, output.try_clone()?).await? {
             None => return Ok(()),
             Some(status) if status.signal() == Some(libc::SIGXCPU) => bail!(TOO_SLOW),
             Some(status) if memory == most => bail!(
@@ -73,13 +75,19 @@ pub async fn compile(runtime: &Runtime, wasm: &[u8], input: Input, payer: &Payer
 }
 
 /// Returns how the child ended, if a limit stopped it.
-async fn run_child(wasm: &[u8], input: Input, layout: Layout, memory: u64, output: File) -> Result<Option<ExitStatus>> {
+async fn run_child(
+    runtime: &Runtime,
+    wasm: &[u8],
+    input: Input,
+    memory: u64,
+    output: File,
+) -> Result<Option<ExitStatus>> {
     // On Linux this is still the running binary after an upgrade has replaced its file.
     let this_program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let threads = std::thread::available_parallelism()?.get().min((memory / MEMORY_PER_THREAD).max(1) as usize);
     let mut child = Command::new(this_program)
         .args(["compile", &input.name(), "--memory", &memory.to_string()])
-        .args((layout == Layout::Compact).then_some("--compact"))
+        .args((runtime.layout == Layout::Compact).then_some("--compact"))
         .env_clear()
         .env("RAYON_NUM_THREADS", threads.to_string())
         // The allocator would otherwise map a gigabyte at a time, which counts against the limit.
@@ -100,13 +108,12 @@ async fn run_child(wasm: &[u8], input: Input, layout: Layout, memory: u64, outpu
         child.wait_with_output().await
     };
     let ended = tokio::time::timeout(MAX_WALL_TIME, finish).await.context(TOO_SLOW)??;
+    let reason = String::from_utf8_lossy(&ended.stderr);
+    let reason = OneLine(&clip(reason.trim().trim_start_matches("error: "), 1000)).to_string();
     match ended.status.code() {
         Some(0) => Ok(None),
-        Some(1) => {
-            let reason = String::from_utf8_lossy(&ended.stderr);
-            let reason = clip(reason.trim().trim_start_matches("error: "), 1000);
-            bail!("the component does not compile: {}; build it again", OneLine(&reason))
-        }
+        Some(CANNOT_WRITE) => Err(runtime.cache.cannot_write(anyhow::Error::msg(reason))),
+        Some(1) => bail!("the component does not compile: {reason}; build it again"),
         _ => Ok(Some(ended.status)),
     }
 }
@@ -140,6 +147,9 @@ pub fn compile_as_child(input: Input, compact: bool, memory: u64) -> Result<()> 
         Input::EngineMemory => engine.precompile_module(&flatten::first_snapshot(&wasm)?)?,
     };
     let mut output = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);
-    output.write_all(&compiled)?;
-    Ok(output.sync_all()?)
+    if let Err(error) = output.write_all(&compiled).and_then(|()| output.sync_all()) {
+        eprintln!("{error}");
+        std::process::exit(CANNOT_WRITE);
+    }
+    Ok(())
 }

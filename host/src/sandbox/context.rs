@@ -102,6 +102,10 @@ impl State {
     fn new_job(&self, FollowUp { job_class, params, delay_ms, unique }: FollowUp) -> anyhow::Result<NewJob> {
         let (config, job) = (self.shared.config(), NewJob::from_json(&job_class, &params)?);
         ensure!(
+            !config.ceded_classes.iter().any(|ceded| ceded.matches(normal_class(&job_class))),
+            "refused to push {job_class}, which belongs to another handler"
+        );
+        ensure!(
             config.push_classes.iter().any(|pattern| pattern.matches(normal_class(&job_class))),
             "refused to push {job_class}; to allow it, put `push_classes = ['{job_class}']` in handler.toml, \
              and under [handler.\"{}\"] in the worker's jobcell.toml if that limits classes",

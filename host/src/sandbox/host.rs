@@ -13,6 +13,7 @@ use super::machine::machine_memory;
 use super::program::{IDLE_INSTANCES, IdleInstances, Program};
 use super::runtime::Runtime;
 use super::script::{Owner, Scripts};
+use super::trial;
 use crate::archive;
 use crate::config::{Blob, Blobs, EffectiveConfig};
 use crate::share::HandlerId;
@@ -50,6 +51,16 @@ impl Sandbox {
         let (component, _) =
             runtime.compiled(digest, Input::Component, &owner.payer, fetch(), Runtime::open_component).await?;
         Code::check(&component, &runtime.linker)
+    }
+
+    /// Why no more handlers can be loaded, if that is so.
+    pub fn cache_trouble(&self) -> Option<String> {
+        self.runtime.cache.trouble()
+    }
+
+    /// Takes a component through all that a handler goes through.
+    pub async fn try_itself(&self) -> Result<()> {
+        trial::run(&self.runtime).await
     }
 
     pub fn program(&self, handler: HandlerId, code: Code, config: Arc<EffectiveConfig>) -> Program {

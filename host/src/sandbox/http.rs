@@ -5,8 +5,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, Method, Request, Response};
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::{Body, Bytes};
 use hyper_util::client::legacy;
 use tokio::time::timeout;
@@ -14,7 +15,10 @@ use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
 use super::http_client::{BUFFER_BYTES, host_and_port};
 use super::instance_context::InstanceContext;
+use super::proxy::{self, ProxyFailure};
 use crate::config::Refusal;
+
+const FIRST_BYTES_WITHIN: Duration = Duration::from_secs(1);
 
 type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
 
@@ -48,7 +52,11 @@ async fn send(
     options: RequestOptions,
 ) -> Result<Response<WasiBody>, Error> {
     let uri = request.uri();
-    if request.method() == Method::CONNECT || uri.authority().is_none_or(|authority| authority.as_str().contains('@')) {
+    let echoes_login = request.method() == Method::TRACE && proxy::for_target(uri).is_some();
+    if request.method() == Method::CONNECT
+        || echoes_login
+        || uri.authority().is_none_or(|authority| authority.as_str().contains('@'))
+    {
         return Err(Error::HttpRequestUriInvalid);
     }
     let (host, port) = host_and_port(uri);
@@ -58,6 +66,8 @@ async fn send(
     }
     let head = uri.path_and_query().map_or(0, |path| path.as_str().len()) + size(request.headers());
     shared.quotas.request().and_then(|()| shared.quotas.transfer(head)).map_err(|_| Error::HttpRequestDenied)?;
+    let mut request = without_empty_body(request).await?;
+    proxy::add_login(&mut request);
     let place = shared.open_requests.acquire().await;
     let response = shared.resources.http().request(request.map(|body| metered(shared, body, None)));
     let patience =
@@ -71,6 +81,26 @@ async fn send(
         Error::from(error)
     };
     Ok(response.map(|body| metered(shared, body.map_err(hold_place_with_body), options.between_bytes_timeout)))
+}
+
+/// A guest that opens a body and writes nothing would send a chunked request, which some servers mishandle.
+async fn without_empty_body(request: Request<WasiBody>) -> Result<Request<WasiBody>, Error> {
+    if request.body().is_end_stream() || request.headers().contains_key(http::header::CONTENT_LENGTH) {
+        return Ok(request);
+    }
+    let (mut head, mut body) = request.into_parts();
+    // A guest may wait for the response before it writes.
+    let Ok(first) = timeout(FIRST_BYTES_WITHIN, body.frame()).await else { return Ok(Request::from_parts(head, body)) };
+    let body = match first {
+        Some(first) => StreamBody::new(stream::once(async { first }).chain(BodyStream::new(body))).boxed_unsync(),
+        None => {
+            if [Method::POST, Method::PUT, Method::PATCH].contains(&head.method) {
+                head.headers.insert(http::header::CONTENT_LENGTH, 0.into());
+            }
+            WasiBody::default()
+        }
+    };
+    Ok(Request::from_parts(head, body))
 }
 
 fn size(headers: &HeaderMap) -> usize {
@@ -87,13 +117,13 @@ fn metered(
     if body.is_end_stream() {
         return body.boxed_unsync();
     }
-    let frames = futures_util::stream::try_unfold((body, shared.clone()), move |(mut body, shared)| async move {
+    let frames = stream::try_unfold((body, shared.clone()), move |(mut body, shared)| async move {
         let next = timeout(patience.unwrap_or(Duration::MAX), body.frame()).await;
         let Some(frame) = next.map_err(|_| Error::ConnectionReadTimeout)?.transpose()? else { return Ok(None) };
         shared.quotas.transfer(frame.data_ref().map_or(0, Bytes::len)).map_err(|_| Error::HttpRequestDenied)?;
         Ok(Some((frame, (body, shared))))
     });
-    http_body_util::StreamBody::new(frames).boxed_unsync()
+    StreamBody::new(frames).boxed_unsync()
 }
 
 fn explain(shared: &InstanceContext, error: &legacy::Error) -> Error {
@@ -108,6 +138,10 @@ fn explain(shared: &InstanceContext, error: &legacy::Error) -> Error {
         if let Some(refusal) = cause.downcast_ref::<Refusal>() {
             shared.refuse(refusal);
             return Error::DestinationIpProhibited;
+        }
+        if let Some(ProxyFailure(reason)) = cause.downcast_ref() {
+            shared.output.log(tracing::Level::WARN, reason);
+            return Error::DestinationUnavailable;
         }
         explained =
             match (cause.downcast_ref::<rustls::Error>(), cause.downcast_ref::<io::Error>().map(io::Error::kind)) {

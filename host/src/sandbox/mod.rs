@@ -32,8 +32,10 @@ mod linker;
 mod local;
 mod machine;
 mod meter;
+mod name_fence;
 mod output_log;
 mod program;
+mod proxy;
 mod quota_meter;
 mod resources;
 mod runtime;
@@ -46,6 +48,7 @@ mod state;
 mod stdout;
 mod supervisor;
 mod ticker;
+mod trial;
 
 pub use allotment::{Allotment, Payer, Unshared};
 pub use code::Code;

@@ -1,6 +1,6 @@
 //! wasi:sockets: outgoing TCP to granted hosts.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -18,6 +18,7 @@ use wasmtime_wasi::sockets::WasiSocketsView;
 
 use super::diagnosis::Breach;
 use super::instance_context::InstanceContext;
+use super::name_fence::NameFence;
 use super::socket_rules::look_up;
 use super::state::{State, Store, WASI_VERSION};
 use crate::job::Kind;
@@ -84,18 +85,29 @@ fn create_socket(
 
 type Streams = (Resource<DynInputStream>, Resource<DynOutputStream>);
 
-/// Wasmtime's own, with streams that count against the job's quota.
+/// Wasmtime's own, with streams that count against the job's quota and keep to the granted names.
 fn finish_connect(state: &mut State, socket: Resource<TcpSocket>) -> wasmtime::Result<Result<Streams, ErrorCode>> {
-    let (input, output) = match state.sockets().finish_connect(socket) {
+    let peer =
+        |state: &mut State| state.sockets().remote_address(Resource::new_borrow(socket.rep())).map(SocketAddr::from);
+    let (input, output) = match state.sockets().finish_connect(Resource::new_borrow(socket.rep())) {
         Ok(streams) => streams,
         Err(error) => return Ok(Err(error.downcast()?)),
     };
+    let Ok(peer) = peer(state) else {
+        state.table.delete(input).and(state.table.delete(output).map(drop))?;
+        return Ok(Err(ErrorCode::ConnectionReset));
+    };
+    let fence = state.shared.config().network.needs_name_for(peer).then(|| NameFence::new(peer.port()));
     let reader = state.table.get_mut(&input)?;
     let unmetered: DynInputStream = std::mem::replace(reader, Box::new(ClosedInputStream));
     *reader = Box::new(Metered(unmetered, state.shared.clone()));
     let writer = state.table.get_mut(&output)?;
     let unmetered: DynOutputStream = std::mem::replace(writer, Box::new(ClosedOutputStream));
-    *writer = Box::new(Metered(unmetered, state.shared.clone()));
+    let metered = Box::new(Metered(unmetered, state.shared.clone()));
+    *writer = match fence {
+        Some(fence) => Box::new(Fenced { stream: metered, fence: Some(fence) }),
+        None => metered,
+    };
     Ok(Ok((input, output)))
 }
 
@@ -143,5 +155,43 @@ impl OutputStream for Metered<dyn OutputStream> {
 
     async fn cancel(&mut self) {
         self.0.cancel().await;
+    }
+}
+
+struct Fenced {
+    stream: Box<Metered<dyn OutputStream>>,
+    /// `None` after a refusal.
+    fence: Option<NameFence>,
+}
+
+#[async_trait::async_trait]
+impl Pollable for Fenced {
+    async fn ready(&mut self) {
+        self.stream.ready().await;
+    }
+}
+
+#[async_trait::async_trait]
+impl OutputStream for Fenced {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let shared = &self.stream.1;
+        if let Err(refusal) = self.fence.as_mut().ok_or(StreamError::Closed)?.check(&bytes, &shared.config().network) {
+            shared.refuse(&refusal);
+            self.fence = None;
+            return Err(StreamError::LastOperationFailed(refusal.into()));
+        }
+        self.stream.write(bytes)
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        self.stream.flush()
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        self.stream.check_write()
+    }
+
+    async fn cancel(&mut self) {
+        self.stream.cancel().await;
     }
 }

@@ -111,7 +111,8 @@ impl Pool {
     /// If the handler had first taken enough to have `holding`.
     fn would_allow(&self, handler: HandlerId, holding: Holding, amount: u64) -> bool {
         let taken_first = holding.amount - self.holding(handler).amount;
-        let is_in_the_way = self.is_draining_for_another(handler) && holding.amount + amount > self.reserve / 4;
+        let small = if holding.jobs == 0 { self.reserve } else { self.reserve / 4 };
+        let is_in_the_way = self.is_draining_for_another(handler) && holding.amount + amount > small;
         !is_in_the_way
             && taken_first + amount + self.must_leave(handler, self.first_other_than(handler), holding, amount)
                 <= self.free()

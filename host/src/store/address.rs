@@ -1,13 +1,14 @@
 //! Where Redis is, in a form that never prints its password.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
-use redis::{ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
+use redis::{
+    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisConnectionInfo, TlsCertificates,
+};
 
-const SENTINEL_PORT: u16 = 26379;
+use crate::config::{RedisUrl, Sentinel};
 
 /// One server, the seeds of a Cluster, or Sentinels and the name of their primary. docs/redis.md has the forms.
 #[derive(Clone)]
@@ -18,13 +19,6 @@ pub struct Address {
     pub(super) sentinel: Option<Sentinel>,
 }
 
-#[derive(Clone)]
-pub(super) struct Sentinel {
-    pub name: String,
-    pub user: Option<String>,
-    pub password: Option<String>,
-}
-
 impl Address {
     pub const DEFAULT: &str = "redis://127.0.0.1:6379";
 
@@ -33,64 +27,33 @@ impl Address {
     }
 }
 
-/// Neither the text nor a parser's error is repeated, since either may hold the password.
-const UNREADABLE: &str = "the Redis URL cannot be read; write it as redis://[USER:PASSWORD@]HOST[:PORT][/DB], rediss://…, \
-                          unix:///PATH or redis+sentinel://HOST,HOST/NAME, and percent-encode any of @ / ? # in the password";
-
 impl FromStr for Address {
     type Err = anyhow::Error;
 
-    fn from_str(url: &str) -> Result<Self> {
-        let node = |url: &str| url.into_connection_info().ok().context(UNREADABLE);
-        let (scheme, rest) = url.trim().split_once("://").context(UNREADABLE)?;
-        if scheme.ends_with("unix") {
-            return Ok(Self { nodes: vec![node(url)?], certificates: None, sentinel: None });
-        }
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        ensure!(!path.contains('@') && !query.contains('@'), UNREADABLE);
-        let (login, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
-        let mut options: HashMap<_, _> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
-
-        let (scheme, database, sentinel) = match scheme.strip_suffix("+sentinel") {
-            Some(scheme) => {
-                let (name, database) = path.split_once('/').unwrap_or((path, ""));
-                ensure!(
-                    !name.is_empty(),
-                    "a Sentinel URL ends in the primary's name, as in redis+sentinel://HOST/mymaster"
-                );
-                let (user, password) = (options.remove("sentinel_user"), options.remove("sentinel_password"));
-                (scheme, database, Some(Sentinel { name: name.to_owned(), user, password }))
-            }
-            None => (scheme, path, None),
-        };
-        let nodes = hosts.split(',').map(|host| {
-            let lacks_port = sentinel.is_some() && (host.ends_with(']') || !host.contains(':'));
-            let port = if lacks_port { format!(":{SENTINEL_PORT}") } else { String::new() };
-            node(&format!("{scheme}://{login}{host}{port}/{database}"))
+    fn from_str(text: &str) -> Result<Self> {
+        let url: RedisUrl = text.parse()?;
+        let mut settings = RedisConnectionInfo::default().set_db(url.database.into());
+        settings = url.login.user.iter().fold(settings, RedisConnectionInfo::set_username);
+        settings = url.login.password.iter().fold(settings, RedisConnectionInfo::set_password);
+        let hosts = url.hosts.iter().cloned().map(|(host, port)| match url.is_tls {
+            true => ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None },
+            false => ConnectionAddr::Tcp(host, port),
         });
-        let nodes: Vec<_> = nodes.collect::<Result<_>>()?;
-        let certificates = certificates(&mut options)?;
-        ensure!(
-            options.is_empty(),
-            "the Redis URL has an unknown option; it may have ca, cert, key, sentinel_user and sentinel_password"
-        );
-        let address = Self { nodes, certificates, sentinel };
-        ensure!(
-            address.is_tls() || address.certificates.is_none(),
-            "the Redis URL has certificates but no TLS; start it with rediss://"
-        );
-        Ok(address)
+        let nodes = hosts.chain(url.socket.clone().map(ConnectionAddr::Unix));
+        let nodes = nodes.map(|node| Ok(node.into_connection_info()?.set_redis_settings(settings.clone())));
+        Ok(Self { nodes: nodes.collect::<Result<_>>()?, certificates: certificates(&url)?, sentinel: url.sentinel })
     }
 }
 
-fn certificates(options: &mut HashMap<String, String>) -> Result<Option<TlsCertificates>> {
-    let mut read = |option: &str| {
+fn certificates(url: &RedisUrl) -> Result<Option<TlsCertificates>> {
+    let read = |path: &Option<String>, option: &str| {
         let read =
-            |path| std::fs::read(&path).with_context(|| format!("cannot read {path}, the Redis URL's `{option}`"));
-        options.remove(option).map(read).transpose()
+            |path| std::fs::read(path).with_context(|| format!("cannot read {path}, the Redis URL's `{option}`"));
+        path.as_ref().map(read).transpose()
     };
-    let (root_cert, cert, key) = (read("ca")?, read("cert")?, read("key")?);
+    let (root_cert, cert) = (read(&url.ca, "ca")?, read(&url.cert, "cert")?);
+    let key_beside_cert = cert.clone().filter(|pem| String::from_utf8_lossy(pem).contains("PRIVATE KEY"));
+    let key = read(&url.key, "key")?.or(key_beside_cert);
     ensure!(cert.is_some() == key.is_some(), "a client certificate needs both `cert` and `key` in the Redis URL");
     let client_tls = cert.zip(key).map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
     Ok((root_cert.is_some() || client_tls.is_some()).then_some(TlsCertificates { client_tls, root_cert }))
@@ -105,7 +68,7 @@ impl fmt::Display for Address {
         };
         let hosts = self.nodes.iter().map(|node| node.addr().to_string()).collect::<Vec<_>>().join(",");
         match &self.sentinel {
-            Some(sentinel) => write!(f, "{scheme}+sentinel://{hosts}/{}", sentinel.name),
+            Some(sentinel) => write!(f, "{scheme}+sentinel://{hosts}/{}", sentinel.primary),
             None => write!(f, "{scheme}://{hosts}"),
         }
     }
@@ -124,13 +87,6 @@ mod tests {
             ("unix:///run/redis.sock?pass=pw", "unix:///run/redis.sock"),
         ] {
             assert_eq!(url.parse::<Address>().unwrap().to_string(), shown);
-        }
-    }
-
-    #[test]
-    fn a_password_that_looks_like_a_port_is_not_taken_for_one() {
-        for url in ["redis://user:12/34@a", "redis://user:12?34@a"] {
-            assert_eq!(url.parse::<Address>().err().unwrap().to_string(), UNREADABLE);
         }
     }
 }

@@ -11,12 +11,18 @@ use serde_json::json;
 use super::Redis;
 use super::script::{Call, Script};
 
-static ADD: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("add_counts.lua")]));
+static ADD: LazyLock<Script> = LazyLock::new(|| Script::once(&[include_str!("add_counts.lua")]));
 
 impl Redis {
     /// `counts` serialises to a map of numbers.
-    pub(super) async fn add_counts(&self, key: String, counts: &impl Serialize, keep: Duration) -> Result<()> {
-        Call::new(&[key]).run(self, &ADD, &json!({ "counts": counts, "keep": keep.as_secs() })).await
+    pub(super) async fn add_counts(
+        &self,
+        prefix: &str,
+        key: String,
+        counts: &impl Serialize,
+        keep: Duration,
+    ) -> Result<()> {
+        Call::new(prefix, &[key]).run(self, &ADD, &json!({ "counts": counts, "keep": keep.as_secs() })).await
     }
 
     pub(super) async fn read_counts(&self, key: String) -> Result<BTreeMap<String, u64>> {

@@ -5,30 +5,40 @@ use redis::{Cmd, FromRedisValue};
 use serde::Serialize;
 
 use super::Redis;
+use super::receipts::Slot;
 use super::topology::Request;
 
 pub struct Script {
     source: String,
     hash: String,
+    has_receipt: bool,
 }
 
 impl Script {
-    pub fn new(parts: &[&str]) -> Self {
+    /// For one that does no harm if it runs twice, or late.
+    pub fn repeatable(parts: &[&str]) -> Self {
         let source = format!("local FORMAT = {}\n{}", super::FORMAT, parts.join("\n"));
-        Self { hash: redis::Script::new(&source).get_hash().to_owned(), source }
+        Self { hash: redis::Script::new(&source).get_hash().to_owned(), source, has_receipt: false }
+    }
+
+    /// One that runs once, however often it is sent.
+    pub fn once(parts: &[&str]) -> Self {
+        let parts = [&["local function perform()"], parts, &["end", include_str!("receipts.lua")]].concat();
+        Self { has_receipt: true, ..Self::repeatable(&parts) }
     }
 }
 
-#[derive(Default)]
 pub struct Call<'a> {
+    /// That of all its keys.
+    prefix: &'a str,
     fixed_keys: &'a [String],
     keys: Vec<String>,
     blobs: Vec<bytes::Bytes>,
 }
 
 impl<'a> Call<'a> {
-    pub fn new(fixed_keys: &'a [String]) -> Self {
-        Self { fixed_keys, ..Self::default() }
+    pub fn new(prefix: &'a str, fixed_keys: &'a [String]) -> Self {
+        Self { prefix, fixed_keys, keys: Vec::new(), blobs: Vec::new() }
     }
 
     /// Declares a key, and returns its index in `KEYS`.
@@ -44,10 +54,11 @@ impl<'a> Call<'a> {
     }
 
     pub async fn run<T: FromRedisValue>(&self, redis: &Redis, script: &Script, request: &impl Serialize) -> Result<T> {
-        let request = serde_json::to_vec(request)?;
-        let mut reply = redis.send(Request::Command(&self.command("EVALSHA", &script.hash, &request))).await;
+        let (request, slot) = (serde_json::to_vec(request)?, script.has_receipt.then(|| redis.receipts.borrow_slot()));
+        let command = |name, script| self.command(redis, name, script, &request, slot.as_ref());
+        let mut reply = redis.send(Request::Command(&command("EVALSHA", &script.hash))).await;
         if reply.as_ref().is_err_and(|error| error.code() == Some("NOSCRIPT")) {
-            reply = redis.send(Request::Command(&self.command("EVAL", &script.source, &request))).await;
+            reply = redis.send(Request::Command(&command("EVAL", &script.source))).await;
         }
         redis.read(reply)
     }
@@ -60,19 +71,22 @@ impl<'a> Call<'a> {
         request: &impl Serialize,
         next: Cmd,
     ) -> Result<T> {
+        let (request, slot) = (serde_json::to_vec(request)?, script.has_receipt.then(|| redis.receipts.borrow_slot()));
         let mut both = redis::pipe();
-        both.add_command(self.command("EVAL", &script.source, &serde_json::to_vec(request)?)).add_command(next);
+        both.add_command(self.command(redis, "EVAL", &script.source, &request, slot.as_ref())).add_command(next);
         redis.read(redis.send(Request::Pipeline(&both)).await)
     }
 
-    fn command(&self, name: &str, script: &str, request: &[u8]) -> Cmd {
+    fn command(&self, redis: &Redis, name: &str, script: &str, request: &[u8], slot: Option<&Slot>) -> Cmd {
         let size = request.len() + self.blobs.iter().map(bytes::Bytes::len).sum::<usize>();
-        let mut command = Cmd::with_capacity(self.blobs.len() + 32, size + 1024);
-        command.arg(name).arg(script).arg(self.fixed_keys.len() + self.keys.len());
-        command.arg(self.fixed_keys).arg(&self.keys).arg(request);
+        let mut command = Cmd::with_capacity(self.blobs.len() + 40, size + 1024);
+        let receipts = slot.map(|_| redis.receipts.key(self.prefix));
+        command.arg(name).arg(script).arg(self.fixed_keys.len() + self.keys.len() + receipts.iter().len());
+        command.arg(self.fixed_keys).arg(&self.keys).arg(receipts).arg(request);
         for blob in &self.blobs {
             command.arg(&blob[..]);
         }
+        command.arg(slot.map(|slot| (slot.index, slot.call)));
         command
     }
 }

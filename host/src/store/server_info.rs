@@ -47,19 +47,45 @@ impl ServerInfo {
         Ok(())
     }
 
-    /// The policy by which it deletes keys when it is full, if it does.
-    pub fn eviction(&self) -> Option<&str> {
-        Some(self.text("maxmemory_policy")).filter(|policy| self.number("maxmemory") > 0 && *policy != "noeviction")
+    pub fn has(&self, field: &str) -> bool {
+        self.0.contains_key(field)
+    }
+
+    pub fn eviction(&self) -> Eviction<'_> {
+        // Hosted servers have a limit that they do not show.
+        let is_unlimited = self.text("maxmemory") == "0";
+        match self.text("maxmemory_policy") {
+            "noeviction" => Eviction::Never,
+            policy if is_unlimited && (policy.starts_with("allkeys") || policy.starts_with("volatile")) => {
+                Eviction::Never
+            }
+            policy if policy.starts_with("volatile") => Eviction::ExpiringKeys(policy),
+            policy if policy.starts_with("allkeys") || policy == "optimistic-volatile" => Eviction::AnyKey(policy),
+            _ => Eviction::Unknown,
+        }
     }
 
     pub fn check_eviction(&self) -> Result<()> {
         match self.eviction() {
-            Some(policy) if policy.starts_with("allkeys") => {
-                bail!(
-                    "this Redis deletes keys when it is full ({policy}), and so would lose jobs; set `maxmemory-policy noeviction`"
-                )
-            }
+            Eviction::AnyKey(policy) => bail!(
+                "this Redis deletes keys when it is full ({policy}), and so would lose jobs; set `maxmemory-policy noeviction`, \
+                 or on a hosted server, turn eviction off"
+            ),
             _ => Ok(()),
         }
     }
+}
+
+/// Which keys a server deletes when it is full, and by what policy.
+#[derive(PartialEq)]
+pub enum Eviction<'a> {
+    Never,
+    ExpiringKeys(&'a str),
+    AnyKey(&'a str),
+    Unknown,
+}
+
+impl Eviction<'_> {
+    pub const CANNOT_TELL: &'static str =
+        "cannot tell whether this Redis evicts keys, which would lose jobs; make sure that it does not";
 }

@@ -19,7 +19,8 @@ use redis::{
 };
 
 use super::Address;
-use super::address::Sentinel;
+use super::subscription::messages;
+use crate::config::Sentinel;
 
 /// For each of several nodes, so that one that is silent leaves time for the next.
 const CONNECT_WITHIN: Duration = Duration::from_secs(3);
@@ -38,6 +39,7 @@ pub enum Connection {
     Cluster(ClusterConnection),
 }
 
+#[derive(Clone, Copy)]
 pub enum Request<'a> {
     Command(&'a Cmd),
     /// A command with no key of its own, for the node that has this key.
@@ -160,12 +162,12 @@ impl Topology {
         let (nodes, login) = (&self.address.nodes, self.address.nodes[0].redis_settings());
         let addresses = nodes.iter().map(|node| node.addr().clone());
         let mut builder =
-            Builder::new(addresses, &sentinel.name, SentinelServerType::Master)?.set_client_to_redis_db(login.db());
+            Builder::new(addresses, &sentinel.primary, SentinelServerType::Master)?.set_client_to_redis_db(login.db());
         let logins: [(_, Set); 4] = [
             (login.username(), Builder::set_client_to_redis_username),
             (login.password(), Builder::set_client_to_redis_password),
-            (sentinel.user.as_deref(), Builder::set_client_to_sentinel_username),
-            (sentinel.password.as_deref(), Builder::set_client_to_sentinel_password),
+            (sentinel.login.user.as_deref(), Builder::set_client_to_sentinel_username),
+            (sentinel.login.password.as_deref(), Builder::set_client_to_sentinel_password),
         ];
         for (value, set) in logins {
             if let Some(value) = value {
@@ -198,11 +200,10 @@ async fn is_cluster_node(node: &mut MultiplexedConnection) -> RedisResult<bool> 
 async fn follow_failovers(topology: Weak<Topology>, sentinel: Sentinel) {
     while let Some(sentinels) = topology.upgrade().map(|topology| topology.sentinels(&sentinel)) {
         let follow = async {
-            let mut subscriber = sentinels?.async_get_sentinel_client().await?.get_async_pubsub().await?;
-            subscriber.subscribe("+switch-master").await?;
-            let mut messages = subscriber.into_on_message();
+            let subscriber = sentinels?.async_get_sentinel_client().await?.get_async_pubsub().await?;
+            let mut messages = messages(subscriber, &["+switch-master".to_owned()]).await?;
             while let Some((message, topology)) = messages.next().await.zip(topology.upgrade()) {
-                if message.get_payload::<String>()?.split(' ').next() == Some(&sentinel.name) {
+                if message.split(' ').next() == Some(&sentinel.primary) {
                     topology.switch();
                 }
             }

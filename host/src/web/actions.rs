@@ -8,23 +8,24 @@ use serde::{Deserialize, Serialize};
 
 use super::notices::Notice;
 use super::visit::{Trouble, Visit};
-use crate::ops::dead_letters::{self, Filter, Remedy, Tally};
-use crate::ops::{handlers, jobs};
-use crate::store::queue::PeekCursor;
+use crate::config::Digest;
+use crate::ops::dead_letters::{Filter, Remedy, Shown, Tally};
+use crate::ops::handlers::{self, Seen};
+use crate::ops::jobs;
+use crate::store::queue::Wanted;
 use crate::text::plural;
 
+/// Each carries what its page showed, and does nothing if that is no longer so.
 #[derive(Serialize, Deserialize)]
 pub enum Action {
     PauseQueue(bool),
     PauseHandler(String, bool),
-    Rollback(String, u32),
-    Promote(String),
-    Cancel(String),
-    /// With the page that the job was seen on.
-    RunNow(String, PeekCursor),
-    RemoveSchedule(String),
-    Letter(Remedy, String),
-    Letters(Remedy, Choice),
+    Rollback(String, u32, Seen),
+    Promote(String, Seen),
+    Cancel(String, Digest),
+    RunNow(String, Digest),
+    RemoveSchedule(String, Digest),
+    Letters(Remedy, Choice, Shown),
 }
 
 /// The dead letters that a page is about. An empty field does not narrow them.
@@ -66,31 +67,33 @@ impl Action {
             Self::PauseQueue(pause) => {
                 queue.set_paused(pause).await.map(|()| format!("{} {}.", paused(pause), queue.prefix()))?
             }
-            Self::PauseHandler(name, pause) => {
-                handlers::set_paused(registry, &name, pause).await.map(|_| format!("{} {name}.", paused(pause)))?
-            }
-            Self::Rollback(name, version) => {
-                handlers::rollback(registry, &name, Some(version), false).await?;
+            Self::PauseHandler(name, pause) => handlers::set_paused(registry, &name, pause)
+                .await
+                .map(|_| format!("{} {name} on every queue.", paused(pause)))?,
+            Self::Rollback(name, version, seen) => {
+                handlers::rollback(registry, &name, Some(version), false, Some(seen)).await?;
                 format!("Every new job of {name} now runs on version {version}.")
             }
-            Self::Promote(name) => {
-                format!("Promoted {name} version {}.", handlers::promote(registry, &name).await?.version)
+            Self::Promote(name, seen) => {
+                format!("Promoted {name} version {}.", handlers::promote(registry, &name, Some(seen)).await?.version)
             }
-            Self::Cancel(uid) => jobs::cancel(queue, &uid).await.map(|()| format!("Cancelled job {uid}."))?,
-            Self::RunNow(uid, page) => {
-                jobs::hasten(queue, &uid, page).await.map(|()| format!("Job {uid} is ready."))?
+            Self::Cancel(uid, seen) => {
+                jobs::cancel(queue, &visit.dashboard.snapshot().await?, Wanted { uid: &uid, version: Some(&seen) })
+                    .await?;
+                format!("Cancelled job {uid}.")
             }
-            Self::RemoveSchedule(name) => {
-                queue.remove_schedule(&name).await.map(|_| format!("Removed the schedule {name}."))?
+            Self::RunNow(uid, seen) => jobs::hasten(queue, Wanted { uid: &uid, version: Some(&seen) })
+                .await
+                .map(|()| format!("Job {uid} is ready."))?,
+            Self::RemoveSchedule(name, seen) => {
+                ensure!(
+                    queue.remove_schedule(&name, Some(&seen)).await?,
+                    "the schedule {name} has changed since, or is gone"
+                );
+                format!("Removed the schedule {name}.")
             }
-            Self::Letter(remedy, id) => {
-                let mut tally = Tally::default();
-                tally.apply(queue, remedy, &[dead_letters::find(queue, &id).await?], false).await?;
-                ensure!(tally.changed == 1, "its entry cannot be read, so it cannot be retried");
-                summary(remedy, &tally)
-            }
-            Self::Letters(remedy, choice) => {
-                summary(remedy, &dead_letters::apply_to_all(queue, &choice.filter(), remedy, false, |_| {}).await?)
+            Self::Letters(remedy, choice, shown) => {
+                summary(remedy, &shown.apply(queue, &choice.filter(), remedy).await?)
             }
         })
     }

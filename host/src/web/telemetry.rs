@@ -12,6 +12,7 @@ use futures_util::future::join_all;
 use tokio::net::TcpListener;
 
 use crate::store::Queue;
+use crate::text::OneLine;
 use crate::worker::Monitor;
 
 /// A scrape still gets the worker's own figures while Redis is away.
@@ -32,9 +33,9 @@ pub async fn serve_telemetry(listener: TcpListener, monitor: Monitor, queues: Ve
 }
 
 async fn readiness(State((monitor, _)): State<(Monitor, Vec<Queue>)>) -> impl IntoResponse {
-    match monitor.is_ready() {
-        true => (StatusCode::OK, "ready\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "starting, stopping, or out of touch with Redis\n"),
+    match monitor.unreadiness() {
+        None => (StatusCode::OK, "ready\n".to_owned()),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", OneLine(&reason))),
     }
 }
 

@@ -91,7 +91,7 @@ fn header(visit: &Visit, current: Section) -> Markup {
             }
             form.queue action=(path) {
                 label for="queue" { "Queue" }
-                select #queue name="queue" {
+                select #queue name="queue" autocomplete="off" {
                     @for prefix in &visit.prefixes {
                         option value=(prefix) selected[prefix == visit.queue.prefix()] { (prefix) }
                     }

@@ -73,7 +73,15 @@ impl Dispatcher {
 
     /// The names of the handlers with a job that waits for memory.
     pub fn waiting_for_memory(&self) -> BTreeSet<String> {
-        let (waiting, catalog) = (self.with(|it| HashSet::from_iter(it.waiting_for_memory())), self.catalog());
+        self.names_of(&self.with(|it| HashSet::from_iter(it.waiting_for_memory())))
+    }
+
+    pub fn waiting_for_storage(&self) -> BTreeSet<String> {
+        self.names_of(&self.with(|it| HashSet::from_iter(it.waiting_for_storage())))
+    }
+
+    fn names_of(&self, waiting: &HashSet<HandlerId>) -> BTreeSet<String> {
+        let catalog = self.catalog();
         let handlers = catalog.handlers().take_while(|_| !waiting.is_empty());
         handlers.filter(|handler| waiting.contains(&handler.id)).map(|handler| handler.name.clone()).collect()
     }

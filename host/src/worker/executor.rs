@@ -80,19 +80,19 @@ async fn attempt(
     dispatcher: Arc<Dispatcher>,
     Start { job, program, task, memory }: Start<Job, Arc<Program>>,
 ) -> (Job, Outcome) {
-    let Job { entry, handler, version, session, .. } = &job;
+    let Job { token, entry, handler, version, session } = &job;
     let stopped = |verdict| Outcome { verdict, usage: Usage::default() };
-    if session.is_cancelled(&entry.uid) {
+    if session.is_cancelled(&entry.uid, *token) {
         return (job, stopped(Verdict::Cancelled));
     }
     session.events.announce(|| telemetry::started(Some(entry), Some((handler, version)), session.queue.now()));
     let allotment = Arc::new(TaskAllotment { dispatcher, task, first_memory: memory, ends_on_drop: false });
-    let attempt = Attempt { entry: entry.clone(), services: session.services.clone() };
+    let attempt = Attempt { entry: entry.clone(), services: session.services.for_job(*token) };
     let outcome = tokio::select! {
         biased;
         outcome = program.run(attempt, allotment.clone()) => outcome,
         () = session.ended.cancelled() => stopped(Verdict::Interrupted),
-        () = session.cancellation(&entry.uid) => stopped(Verdict::Cancelled),
+        () = session.cancellation(&entry.uid, *token) => stopped(Verdict::Cancelled),
         () = async { allotment.dispatcher.eviction(task).cancelled().await } => {
             stopped(Verdict::Displaced(Box::new(Failure::new(Kind::Error, "the worker needed its room for other jobs"))))
         }

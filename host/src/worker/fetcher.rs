@@ -14,6 +14,7 @@ use super::handlers::{Catalog, Handler};
 use super::heartbeat;
 use super::intake::Intake;
 use super::job::Job;
+use super::leftovers::check_none_is_left;
 use super::listen::listen;
 use super::outbox::Outbox;
 use super::parts::Worker;
@@ -53,6 +54,21 @@ pub struct Fetcher {
     watching: Fuse<BoxFuture<'static, bool>>,
     surveying: Fuse<AbortOnDropHandle<Survey>>,
     schedule_trouble: Outage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    LeaseLost,
+    Stuck,
+}
+
+impl Cause {
+    fn reason(self) -> &'static str {
+        match self {
+            Self::LeaseLost => "the lease was lost",
+            Self::Stuck => "the lease was given up for lack of progress",
+        }
+    }
 }
 
 enum Step {
@@ -106,39 +122,62 @@ impl Fetcher {
     }
 
     pub async fn run(mut self) -> Result<()> {
-        let mut outage = Outage::watched(&self.worker.monitor);
+        let (mut outage, mut stuck_since) = (Outage::watched(&self.worker.monitor), None);
         loop {
-            let stepped = match self.step().await {
-                Err(error) if error.is::<LeaseLost>() => self.start_over().await,
+            let is_stuck = stuck_since.take_if(|since: &mut Instant| since.elapsed() > self.patience()).is_some();
+            let stepped = if is_stuck { self.start_over(Cause::Stuck).await } else { self.step().await };
+            let stepped = match stepped {
+                Err(error) if error.is::<LeaseLost>() => self.start_over(Cause::LeaseLost).await,
                 stepped => stepped,
             };
             match stepped {
                 Ok(Step::Finished) => break,
-                Ok(Step::Exchanged) => outage.succeeded(DOING),
+                Ok(Step::Exchanged) => {
+                    stuck_since = None;
+                    outage.succeeded(DOING);
+                }
                 Ok(Step::Waited) => {}
                 Err(error) => {
+                    // While Redis is away, the lease runs out by itself. Otherwise it would be renewed for ever.
+                    let expires_at = self.consumer.lease().last_renewal().expires_at;
+                    let is_renewed = expires_at > self.session.queue.now().as_millisecond();
+                    stuck_since = is_renewed.then(|| stuck_since.unwrap_or_else(Instant::now));
                     self.worker.dispatcher.with(|scheduler| scheduler.note_unavailable(self.index));
                     tokio::time::sleep(outage.failed(DOING, &error)).await;
                 }
             }
         }
         self.recorder.finish().await;
-        self.consumer.lease().surrender().await.map(drop)
+        self.consumer.lease().surrender().await?;
+        if self.worker.options.stop_when_empty && !self.worker.shutdown.drain.is_cancelled() {
+            check_none_is_left(&self.session.queue, &self.worker.dispatcher.catalog()).await?;
+        }
+        Ok(())
     }
 
-    /// Stops the jobs of a lease that was lost, since others may be running them, and takes a new one.
-    async fn start_over(&mut self) -> Result<Step> {
+    /// How long exchanges may fail while the lease is renewed.
+    fn patience(&self) -> Duration {
+        2 * self.worker.options.lease
+    }
+
+    /// Stops the jobs of a lease, since others may run them, and takes a new one.
+    async fn start_over(&mut self, cause: Cause) -> Result<Step> {
         self.session.ended.cancel();
         self.heartbeat.abort();
         self.worker.dispatcher.with(|scheduler| {
             self.parked.drain(..).for_each(|(ticket, _)| scheduler.withdraw(&ticket));
             scheduler.retain_waiting(|job| !Arc::ptr_eq(&job.session, &self.session))
         });
-        self.consumer.lease().surrender().await?;
+        let (lease, why) = (self.consumer.lease(), cause.reason());
+        if cause == Cause::Stuck {
+            lease.abandon().await?
+        } else {
+            lease.surrender().await?
+        };
         // Deploys do not wait for a worker that was away, so it may have missed one.
         self.worker.freshness.catch_up().await;
         let next = Self::open(&self.worker, self.index, &self.session.queue).await?;
-        tracing::warn!(jobs = self.in_hand, "the lease was lost, so its jobs were stopped here and will run again");
+        tracing::warn!(jobs = self.in_hand, "{why}, so its jobs were stopped here and will run again");
         *self = next;
         Ok(Step::Waited)
     }
@@ -161,7 +200,9 @@ impl Fetcher {
         self.recorder.send(now);
 
         let is_urgent = !self.parked.is_empty() || self.wakeups.try_recv().is_ok();
-        let unfinished = Unfinished { jobs: self.in_hand, has_settlements: self.consumer.is_behind(), is_urgent };
+        let awaits_recovery = self.consumer.lease().sees_abandoned_jobs() && !worker.shutdown.drain.is_cancelled();
+        let unfinished =
+            Unfinished { jobs: self.in_hand, has_settlements: self.consumer.is_behind(), is_urgent, awaits_recovery };
         let (command, running) =
             worker.dispatcher.with(|it| (it.next_command(self.index, unfinished, Instant::now()), it.running()));
         worker.monitor.set_running(running);
@@ -244,6 +285,10 @@ impl Fetcher {
             return Ok(false);
         }
         self.consumer.flush().await?;
+        self.session.note_cancels(self.consumer.take_cancels(), Instant::now());
+        for gate in catalog.gates_with_new_limits(&self.catalog) {
+            self.consumer.lease().queue().review_lanes(&gate).await?;
+        }
         let (gates, took) = survey(self.consumer.lease().queue().clone()).await;
         let gates = gates?;
         (self.catalog, self.surveying) = (catalog, Fuse::terminated());

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::telemetry::Outage;
 use crate::store::Queue;
-use crate::store::queue::{Lease, LeaseLost};
+use crate::store::queue::{Counts, Lease, LeaseLost};
 
 /// Returns when the lease is lost.
 pub async fn run(lease: &Lease, length: Duration, outage: Outage) {
@@ -23,8 +23,12 @@ pub async fn run(lease: &Lease, length: Duration, outage: Outage) {
 async fn renew(lease: Lease, length: Duration, mut outage: Outage, found: watch::Sender<Vec<String>>) {
     const DOING: &str = "renew the lease";
     let (mut unbroken_since, mut renewed_at) = (Instant::now(), Instant::now());
-    let mut pause = length / 4;
+    let (mut pause, mut has_misdated) = (length / 4, false);
     loop {
+        let jobs = lease.last_renewal().misdated;
+        if !std::mem::replace(&mut has_misdated, jobs > 0) && jobs > 0 {
+            tracing::warn!(jobs, queue = lease.queue().prefix(), "jobs are due {}", Counts::MISDATED);
+        }
         tokio::time::sleep(pause).await;
         match lease.renew().await {
             Ok(expired) => {
@@ -46,9 +50,9 @@ async fn renew(lease: Lease, length: Duration, mut outage: Outage, found: watch:
 
 async fn recover(queue: &Queue, mut expired: watch::Receiver<Vec<String>>) {
     while expired.changed().await.is_ok() {
-        let runs = expired.borrow_and_update().clone();
-        for run in runs {
-            match queue.recover(&run).await {
+        let consumers = expired.borrow_and_update().clone();
+        for consumer in consumers {
+            match queue.recover(&consumer).await {
                 Ok(0) => {}
                 Ok(jobs) => tracing::warn!(jobs, queue = queue.prefix(), "recovered the jobs of a worker that is gone"),
                 Err(error) => tracing::warn!("cannot recover the jobs of a worker that is gone: {error:#}"),

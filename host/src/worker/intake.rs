@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::dispatcher::Dispatcher;
 use super::handlers::{Catalog, Handler};
 use super::job::Job;
-use super::scheduler::{Admission, Candidate, Ticket};
+use super::scheduler::{Admission, Candidate, Handler as _, Ticket};
 use super::session::Session;
 use super::telemetry::{Recorder, Report};
 use crate::job::{DeadLetter, End, Failure, Kind, Lane, Policy, Settlement};
@@ -26,7 +26,7 @@ impl Intake<'_> {
     pub fn admit(self, mut reply: Reply, took: Duration) -> Vec<(Ticket, Job)> {
         let (session, now, time) = (self.session, Instant::now(), self.session.queue.now());
         session.events.set_wanted(reply.wants_events);
-        session.note_cancels(reply.new_cancels(), now);
+        session.note_cancels(self.consumer.take_cancels(), now);
         for letter in std::mem::take(&mut reply.malformed) {
             let (uid, end) = (&letter.uid.clone(), &End::Discard(Box::new(letter)));
             self.recorder.record(&Report { entry: None, uid, end, served_by: None, run: None }, time);
@@ -34,15 +34,19 @@ impl Intake<'_> {
 
         let reservations = std::mem::take(&mut reply.reservations);
         let handlers = Vec::from_iter(reservations.iter().map(|job| self.catalog.route(&job.entry.class)));
-        let candidates = Vec::from_iter(reservations.iter().zip(&handlers).map(|(job, &handler)| Candidate {
-            class: &job.entry.class,
-            handler,
-            origin: job.pulled_by.map(|index| &reply.request.pulls[index]),
-            entry_bytes: job.entry.text().len(),
-            crashes: job.crashes,
-            interruptions: job.entry.metadata.interruptions,
-            is_cancelled: job.cancelled,
-        }));
+        let candidates =
+            Vec::from_iter(reservations.iter().zip(&handlers).map(|(job, &handler)| Candidate {
+                class: &job.entry.class,
+                handler,
+                origin: job.pulled_by.as_ref().map(|(index, _)| &reply.request.pulls[*index]),
+                is_in_wrong_lane: job.pulled_by.as_ref().zip(handler.and_then(|it| it.limits())).is_some_and(
+                    |((_, key), limits)| limits.key.is_some() && limits.key_of(job.entry.params()) != *key,
+                ),
+                entry_bytes: job.entry.text().len(),
+                crashes: job.crashes,
+                interruptions: job.entry.metadata.interruptions,
+                is_cancelled: job.cancelled,
+            }));
         let (admissions, patience) =
             self.dispatcher.with(|it| (it.admit(self.queue, &reply, &candidates, took, now), it.patience()));
 
@@ -53,7 +57,6 @@ impl Intake<'_> {
                 let served_by =
                     handler.and_then(|handler| Some((handler.clone(), handler.choose(&entry, patience, now)?.clone())));
                 let (handler, version) = served_by.expect("only a handler with a stable version has jobs admitted");
-                session.forget_cancel(&entry.uid);
                 admitted
                     .push((ticket, Job { token, entry: Arc::new(entry), handler, version, session: session.clone() }));
                 continue;

@@ -20,6 +20,7 @@ mod handlers;
 mod heartbeat;
 mod intake;
 mod job;
+mod leftovers;
 mod listen;
 mod loader;
 mod options;
@@ -49,7 +50,7 @@ use self::parts::{Freshness, Worker};
 use self::reloader::Reloader;
 use crate::config::Period;
 use crate::sandbox::Sandbox;
-use crate::store::{Queue, Registry};
+use crate::store::{Eviction, Queue, Registry};
 
 /// How long a worker that is past its grace keeps trying to tell Redis so.
 const LAST_WORDS: Duration = Duration::from_secs(5);
@@ -131,7 +132,11 @@ async fn check_servers(registry: &Registry, queues: &[Queue]) -> Result<()> {
         futures_util::future::try_join(registry.server_info(), try_join_all(queues.iter().map(Queue::server_info)));
     match infos.await {
         Ok((first, others)) => {
-            [first].iter().chain(&others).try_for_each(|info| info.check_version().and(info.check_eviction()))
+            let mut all = [&first].into_iter().chain(&others);
+            if all.clone().any(|info| info.eviction() == Eviction::Unknown) {
+                tracing::warn!("{}", Eviction::CANNOT_TELL);
+            }
+            all.try_for_each(|info| info.check_version().and(info.check_eviction()))
         }
         Err(error) => {
             tracing::warn!("cannot check that Redis never evicts jobs: {error:#}");

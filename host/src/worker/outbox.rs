@@ -1,13 +1,13 @@
 //! Hands the settlements of a session's jobs to Redis, and deals with those that it refuses for want of room.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::handlers::{Catalog, Handler};
 use super::scheduler::Handler as _;
 use super::session::{Ended, Session};
 use super::telemetry::{Recorder, Report};
-use crate::job::Settlement;
+use crate::job::{NoRoom, Settlement, StorageUsed};
 use crate::share::HandlerId;
 use crate::store::queue::{Consumer, Reply, Token};
 
@@ -17,6 +17,8 @@ pub struct Outbox {
     unconfirmed: HashMap<Token, Ended>,
     /// The handlers whose kept results fill their `max_stored`.
     storage_full: BTreeSet<String>,
+    /// By handler, the most bytes that were refused until results expire.
+    refused: BTreeMap<String, u64>,
 }
 
 pub struct Collected {
@@ -44,6 +46,11 @@ impl Outbox {
                 record(&job, &settlement);
                 continue;
             };
+            if let (NoRoom::UntilResultsExpire, Some(needs)) = (no_room, settlement.needs()) {
+                let refused = self.refused.entry(needs.handler.clone()).or_default();
+                *refused = needs.charged.unsigned_abs().max(*refused);
+                consumer.watch_storage(self.storage_full.iter().chain(self.refused.keys()).cloned().collect());
+            }
             let (settlement, failure) =
                 job.handler.ran(&job.version, &job.entry).settle_again(settlement, no_room, now);
             job.run.iter_mut().zip(&failure).for_each(|(run, failure)| run.set_failure(failure));
@@ -70,9 +77,12 @@ impl Outbox {
     /// Returns the handlers whose kept results fill their `max_stored`, if that has changed.
     pub fn note_storage(&mut self, reply: &Reply, catalog: &Catalog) -> Option<&BTreeSet<String>> {
         let quota = |name: &str| Some(catalog.handler(name)?.current.as_ref().ok()?.config.quotas.stored);
-        let full =
-            reply.stored.iter().filter(|(name, used)| quota(name).is_some_and(|quota| used.is_full_of_results(quota)));
-        let full = BTreeSet::from_iter(full.map(|(name, _)| name.clone()));
+        let is_full = |(name, used): &(&String, &StorageUsed)| {
+            quota(name)
+                .is_some_and(|quota| used.is_full_of_results(quota, self.refused.get(*name).copied().unwrap_or(0)))
+        };
+        let full = BTreeSet::from_iter(reply.stored.iter().filter(is_full).map(|(name, _)| name.clone()));
+        self.refused.retain(|name, _| full.contains(name) || !reply.stored.contains_key(name));
         for handler in full.difference(&self.storage_full) {
             tracing::warn!(
                 handler,

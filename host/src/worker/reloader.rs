@@ -68,6 +68,7 @@ impl Reloader {
         if reloader.snapshot.handlers.is_empty() {
             tracing::info!(namespace = registry.namespace(), "no handler is deployed yet; jobs are held until one is");
         }
+        worker.monitor.set_unfitness(worker.dispatcher.catalog().unfitness());
         Ok(reloader)
     }
 
@@ -85,8 +86,11 @@ impl Reloader {
             // An error that lasts is reported by the next look.
             let _ = judge_canaries(&self.registry, worker.dispatcher.catalog().canaries(), &self.snapshot).await;
             let waiting = memory_waits.note(worker.dispatcher.waiting_for_memory(), &worker.monitor);
-            let has_news =
-                std::mem::replace(&mut self.info.waiting_for_memory, waiting) != self.info.waiting_for_memory;
+            let full = worker.dispatcher.waiting_for_storage();
+            let has_news = (&waiting, &full) != (&self.info.waiting_for_memory, &self.info.waiting_for_storage);
+            (self.info.waiting_for_memory, self.info.waiting_for_storage) = (waiting, full);
+            let unfitness = worker.loader.sandbox.cache_trouble().or_else(|| worker.dispatcher.catalog().unfitness());
+            worker.monitor.set_unfitness(unfitness);
             if !self.reread_grants() && !asked && !has_news && Instant::now() < look_at {
                 continue;
             }
@@ -138,8 +142,11 @@ impl Reloader {
         let began = Instant::now();
         let proposals = self.registry.catch_up(&mut self.snapshot).await?;
         let (revision, dispatcher) = (self.snapshot.revision, &self.worker.dispatcher);
-        if !self.applied.as_ref().is_some_and(|applied| applied.0 == revision && Arc::ptr_eq(&applied.1, &self.grants))
-        {
+        let is_applied = self.applied.as_ref().is_some_and(|it| it.0 == revision && Arc::ptr_eq(&it.1, &self.grants));
+        if !is_applied || dispatcher.catalog().can_provide_more() {
+            for (handler, reason) in &self.snapshot.unreadable {
+                tracing::error!(handler, reason, "cannot serve a handler");
+            }
             let old = dispatcher.catalog();
             if revision == 0 && old.handlers().len() > 0 {
                 tracing::error!("Redis has lost the deployed handlers; jobs are held until they are deployed again");

@@ -9,14 +9,17 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::handlers::{Handler, LoadedVersion};
-use super::services::JobServices;
+use super::services::SessionServices;
 use super::telemetry::{EventBuffer, Run};
 use crate::job::{Entry, Settlement};
-use crate::store::queue::{Lease, Token};
+use crate::store::queue::{Cutoff, Lease, Token};
 use crate::store::{Queue, Registry};
 
 /// Longer than a reserved job can wait to start. After that, admission catches it.
 const REMEMBER_CANCELS_FOR: Duration = Duration::from_secs(5);
+
+/// The uids that were cancelled lately, and when that was heard.
+type Cancels = HashMap<String, (Cutoff, Instant)>;
 
 pub struct Ended {
     pub token: Token,
@@ -29,12 +32,11 @@ pub struct Ended {
 
 pub struct Session {
     pub queue: Queue,
-    pub services: Arc<JobServices>,
+    pub services: Arc<SessionServices>,
     pub events: Arc<EventBuffer>,
     /// What the fetcher has yet to collect.
     pub settled: Mutex<Vec<(Ended, Settlement)>>,
-    /// Jobs that were cancelled lately, and when that was heard.
-    cancels: watch::Sender<HashMap<String, Instant>>,
+    cancels: watch::Sender<Cancels>,
     /// Stops the running jobs: the lease is lost, or the grace is over.
     pub ended: CancellationToken,
 }
@@ -44,7 +46,7 @@ impl Session {
     pub fn new(lease: &Lease, stores: &Registry, ended: CancellationToken) -> Self {
         let queue = lease.queue().with_connection(stores.redis().clone());
         Self {
-            services: Arc::new(JobServices::new(lease.with_connection(&queue), stores.clone())),
+            services: Arc::new(SessionServices::new(lease.with_connection(&queue), stores.clone())),
             events: Arc::new(EventBuffer::new(queue.prefix())),
             queue,
             settled: Mutex::default(),
@@ -53,27 +55,27 @@ impl Session {
         }
     }
 
-    pub fn note_cancels<'a>(&self, uids: impl Iterator<Item = &'a String>, now: Instant) {
+    pub fn note_cancels(&self, heard: Vec<(String, Cutoff)>, now: Instant) {
         self.cancels.send_if_modified(|cancels| {
-            cancels.retain(|_, heard_at| now - *heard_at < REMEMBER_CANCELS_FOR);
-            let known = cancels.len();
-            cancels.extend(uids.map(|uid| (uid.clone(), now)));
-            cancels.len() > known
+            cancels.retain(|_, (_, heard_at)| now - *heard_at < REMEMBER_CANCELS_FOR);
+            let has_news = !heard.is_empty();
+            for (uid, cutoff) in heard {
+                let known = cancels.entry(uid).or_insert((cutoff, now));
+                *known = (cutoff.max(known.0), now);
+            }
+            has_news
         });
     }
 
-    /// For a job that was reserved with no mark on it: any earlier cancel was for another with its uid.
-    pub fn forget_cancel(&self, uid: &str) {
-        if self.is_cancelled(uid) {
-            self.cancels.send_modify(|cancels| _ = cancels.remove(uid));
-        }
+    pub fn is_cancelled(&self, uid: &str, token: Token) -> bool {
+        covers(&self.cancels.borrow(), uid, token)
     }
 
-    pub fn is_cancelled(&self, uid: &str) -> bool {
-        self.cancels.borrow().contains_key(uid)
+    pub async fn cancellation(&self, uid: &str, token: Token) {
+        let _ = self.cancels.subscribe().wait_for(|cancels| covers(cancels, uid, token)).await;
     }
+}
 
-    pub async fn cancellation(&self, uid: &str) {
-        let _ = self.cancels.subscribe().wait_for(|cancels| cancels.contains_key(uid)).await;
-    }
+fn covers(cancels: &Cancels, uid: &str, token: Token) -> bool {
+    cancels.get(uid).is_some_and(|(cutoff, _)| cutoff.covers(token))
 }

@@ -27,7 +27,11 @@ impl Snapshot {
         let file = runtime.cache.get(name)?;
         let bytes = file.metadata()?.len();
         // SAFETY: only this user can write to the cache, and what has such a name there was compiled by jobcell.
-        Ok(Self { module: unsafe { Module::deserialize_open_file(runtime.linker.engine(), file) }?, bytes })
+        let module = match runtime.cache.can_map_code() {
+            true => unsafe { Module::deserialize_open_file(runtime.linker.engine(), file) },
+            false => unsafe { Module::deserialize(runtime.linker.engine(), crate::archive::map(&file)?) },
+        };
+        Ok(Self { module: module?, bytes })
     }
 
     pub fn keep(runtime: &Runtime, name: &str, compiled: &[u8]) -> Result<Self> {

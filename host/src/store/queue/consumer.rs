@@ -16,12 +16,24 @@ use crate::job::{DeadLetter, End, Entry, Failure, FollowUps, JobResult, NoRoom, 
 pub struct Token {
     pub(super) sequence: u64,
     pub(super) slot: u16,
+    /// Of the entry, which Redis reads to settle it.
+    pub(super) bytes: u32,
 }
 
 impl Token {
-    /// The uid of an entry that came without one. `with_uid` in reservations.lua makes the same.
+    /// The uid of an entry that came without one. `deliveries.spare_uid` in Lua makes the same.
     pub(super) fn spare_uid(self, consumer: &str) -> String {
         format!("{consumer}{:012x}{:04x}", self.sequence, self.slot)
+    }
+}
+
+/// The last exchange that can have reserved the job that a cancel is for. A later job with its uid is another job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cutoff(pub(super) u64);
+
+impl Cutoff {
+    pub fn covers(self, token: Token) -> bool {
+        token.sequence <= self.0
     }
 }
 
@@ -32,8 +44,8 @@ pub struct Reservation {
     /// How many workers have died while they had this entry.
     pub crashes: u32,
     pub cancelled: bool,
-    /// The index of the [`Pull`](super::Pull) that took it from a lane.
-    pub pulled_by: Option<usize>,
+    /// The index of the [`Pull`](super::Pull) that took it from a lane, and that lane's key.
+    pub pulled_by: Option<(usize, String)>,
 }
 
 /// One worker's hold on one queue. Its [`Lease`] must be renewed while it holds reservations.
@@ -41,6 +53,8 @@ pub struct Consumer {
     pub(super) lease: Lease,
     pub(super) sequence: u64,
     pub(super) cancels_seen: u64,
+    /// By uid, from whichever exchange heard of them.
+    pub(super) cancels: Vec<(String, Cutoff)>,
     /// Sent but not answered. It is sent again before any other, since it may have reserved jobs.
     pub(super) unanswered: Option<Exchange>,
     pub(super) unsent: Vec<(Token, Settlement)>,
@@ -62,6 +76,7 @@ impl Queue {
             lease: Lease::start(self, lease).await?,
             sequence: 0,
             cancels_seen: 0,
+            cancels: Vec::new(),
             unanswered,
             unsent,
             ack_buffer,
@@ -125,6 +140,10 @@ impl Consumer {
         std::mem::take(&mut self.answered)
     }
 
+    pub fn take_cancels(&mut self) -> Vec<(String, Cutoff)> {
+        std::mem::take(&mut self.cancels)
+    }
+
     /// Replies say what these handlers keep in Redis, as well as those whose settlements they answer.
     pub fn watch_storage(&mut self, handlers: BTreeSet<String>) {
         self.watched_storage = handlers;
@@ -139,6 +158,7 @@ impl Consumer {
     /// and cancelled ones are dropped.
     pub async fn reserve(&mut self, most: usize) -> Result<Vec<Reservation>> {
         let mut reply = self.exchange(FetchRequest::ready(most)).await?;
+        self.cancels.clear();
         for dropped in reply.reservations.extract_if(.., |reservation| reservation.cancelled) {
             self.settle(dropped.token, Settlement::cancelled(&dropped.entry, &Policy::default()));
         }

@@ -2,12 +2,10 @@
 
 use anyhow::Result;
 use futures_util::Stream;
-use redis::cmd;
 use serde_json::{Value, json};
 
-use super::keys::Key;
 use super::{Queue, scripts};
-use crate::job::{Entry, RateLimit};
+use crate::job::{Gate, RateLimit};
 use crate::store::script::Call;
 
 impl Queue {
@@ -31,23 +29,16 @@ impl Queue {
         self.control(&self.call(), request).await.map(drop)
     }
 
-    /// Keeps a job from ever starting, or stops it if it is running. It does not check that there is such a job.
-    pub async fn cancel(&self, uid: &str) -> Result<()> {
-        self.control(&self.call(), json!({ "cancel": uid })).await.map(drop)
-    }
-
-    /// Whether each job is marked as cancelled, and has yet to be dropped.
-    pub async fn cancelled(&self, uids: &[&str]) -> Result<Vec<bool>> {
-        let marks: Vec<Option<u64>> =
-            self.redis.query(cmd("ZMSCORE").arg(self.keys.get(Key::Cancelled)).arg(uids)).await?;
-        Ok(marks.iter().map(Option::is_some).collect())
-    }
-
-    /// Makes a delayed job ready now. Returns false if it was no longer delayed.
-    pub async fn hasten(&self, entry: &Entry) -> Result<bool> {
-        let mut call = self.call();
-        let request = json!({ "hasten": call.blob(entry.text().to_owned()) });
-        self.control(&call, request).await
+    /// Makes every lane of a gate due, for when the limits that set their turns have changed.
+    pub async fn review_lanes(&self, gate: &Gate) -> Result<()> {
+        const LANES_PER_CALL: u64 = 200;
+        let (mut request, mut left) = (json!({ "gate": gate, "most": LANES_PER_CALL }), u64::MAX);
+        while left > 0 {
+            let (after, later): (String, u64) = self.run(&scripts::REVIEW_LANES, &self.call(), &request).await?;
+            // Workers keep adding later turns, which are under the new limits.
+            (request["after"], left) = (after.into(), later.min(left.saturating_sub(LANES_PER_CALL)));
+        }
+        Ok(())
     }
 
     /// Yields whenever workers should look at the queue at once. Messages can be lost.

@@ -1,6 +1,6 @@
 //! Dead letters: reading, retrying and forgetting them.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use redis::cmd;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::keys::Key;
 use super::push::{Enqueue, fitting};
 use super::{Queue, scripts};
-use crate::job::{Charge, DeadLetter, Due, Entry, Metadata, Stored};
+use crate::job::{Charge, DeadLetter, Due, Entry, Failure, Kind, Metadata, Stored};
 
 /// A dead letter in the store.
 #[derive(Clone, Debug)]
@@ -19,7 +19,7 @@ pub struct DeadJob {
 }
 
 /// A letter's place in the order of deaths, from which a listing can go on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct DeadCursor {
     pub time: i64,
     /// The job's uid, with `~N` after it if another letter already had that uid.
@@ -27,14 +27,19 @@ pub struct DeadCursor {
 }
 
 impl DeadJob {
-    fn read((id, time, letter, entry_size): (String, i64, Vec<u8>, usize)) -> Result<Self> {
-        let letter = serde_json::from_slice(&letter).with_context(|| format!("dead letter {id} cannot be read"))?;
-        Ok(Self { place: DeadCursor { time, id }, letter, entry_size })
+    fn read((id, time, letter, entry_size): (String, i64, Vec<u8>, usize)) -> Self {
+        let letter = serde_json::from_slice(&letter).unwrap_or_else(|error| {
+            let message =
+                format!("this letter cannot be read ({error}); if a newer jobcell wrote it, upgrade this one");
+            let failed_at = jiff::Timestamp::from_millisecond(time).unwrap_or_default();
+            DeadLetter::new(id.clone(), Failure::new(Kind::Error, &message), failed_at)
+        });
+        Self { place: DeadCursor { time, id }, letter, entry_size }
     }
 
     /// What remove_dead.lua takes.
     fn removal(&self) -> Value {
-        let mut order = json!({ "id": self.place.id, "cause": self.letter.cause() });
+        let mut order = json!({ "id": self.place.id, "time": self.place.time, "cause": self.letter.cause() });
         if let Some(handler) = self.letter.handler.clone().filter(|_| self.letter.charged_bytes > 0) {
             let charge = Charge { handler, kind: Stored::Letters, bytes: self.letter.charged_bytes.into(), at: 0 };
             order["charge"] = json!(charge.refund());
@@ -56,7 +61,7 @@ impl Queue {
             request["after"] = json!(after);
         }
         let page: Vec<_> = self.run(&scripts::DEAD_PAGE, &self.call(), request).await?;
-        page.into_iter().map(DeadJob::read).collect()
+        Ok(page.into_iter().map(DeadJob::read).collect())
     }
 
     pub async fn dead_letter(&self, id: &str) -> Result<Option<DeadJob>> {
@@ -67,7 +72,7 @@ impl Queue {
             self.redis.query(&commands[1]),
             self.redis.query(&commands[2])
         )?;
-        time.zip(letter).map(|(time, letter)| DeadJob::read((id.to_owned(), time, letter, size))).transpose()
+        Ok(time.zip(letter).map(|(time, letter)| DeadJob::read((id.to_owned(), time, letter, size))))
     }
 
     /// The commonest values of [`DeadLetter::cause`], each with its count.
@@ -75,6 +80,13 @@ impl Queue {
         self.redis
             .query(cmd("ZREVRANGE").arg(self.keys.get(Key::DeadCauses)).arg(0).arg(most.max(1) - 1).arg("WITHSCORES"))
             .await
+    }
+
+    /// The newest letter, and how many there are with each of `causes`, and in all, at one instant.
+    pub async fn dead_totals(&self, causes: &[&str]) -> Result<(Option<DeadCursor>, Vec<u64>, u64)> {
+        let (newest, counts, total): (Vec<(String, i64)>, _, _) =
+            self.run(&scripts::DEAD_TOTALS, &self.call(), json!({ "causes": causes })).await?;
+        Ok((newest.into_iter().next().map(|(id, time)| DeadCursor { time, id }), counts, total))
     }
 
     /// Splits letters into groups whose entries one call may read.
@@ -109,10 +121,10 @@ impl Queue {
                     batch: None,
                     ..entry.metadata.clone()
                 };
-                let retry = Enqueue::new(&mut call, entry.refiled(0, &metadata, self.now().as_second()), Due::Now);
+                let mut retry = Enqueue::new(&mut call, entry.refiled(0, &metadata, self.now().as_second()), Due::Now);
+                retry.outdate_result(self, &mut call, &entry.uid);
                 let mut order = dead.removal();
                 (order["uid"], order["retry"]) = (json!(entry.uid), json!(retry));
-                order["result"] = call.key(self.keys.result(&entry.uid)).into();
                 orders.push(order);
             }
             retried += self.run::<usize>(&scripts::REMOVE_DEAD, &call, json!({ "letters": orders })).await?;

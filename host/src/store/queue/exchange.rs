@@ -8,13 +8,11 @@ use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_with::skip_serializing_none;
 
-use super::push::{Enqueue, EnqueueAll, fitting};
-use super::{Consumer, LeaseLost, Queue, Reservation, Token, scripts};
-use crate::job::{
-    Charge, DeadLetter, Due, End, Entry, Gate, GateLimits, Needs, NewJob, NoRoom, RateLimit, Settlement, StorageUsed,
-};
+use super::ending::Ending;
+use super::push::fitting;
+use super::{Consumer, Cutoff, LeaseLost, Queue, Reservation, Token, scripts};
+use crate::job::{DeadLetter, End, Entry, Gate, GateLimits, NewJob, NoRoom, RateLimit, Settlement, StorageUsed};
 use crate::store::script::Call;
 
 /// The most that one exchange reserves.
@@ -48,6 +46,8 @@ pub struct Pull {
     pub gate: Gate,
     pub most: usize,
     pub limits: GateLimits,
+    /// As in [`Limits`](crate::job::Limits).
+    pub since: i64,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -77,10 +77,10 @@ pub struct Reply {
     pub gates: HashMap<Gate, GateState>,
     /// Changes whenever jobs start to wait at a gate.
     pub gates_opened: u64,
-    /// By this exchange.
+    /// By the jobs that this exchange held.
     pub gates_opened_here: u64,
-    /// Whether Redis is past its `maxmemory`.
-    pub is_full: bool,
+    /// Whether Redis is past its `maxmemory`, and many jobs have been held since it was not.
+    pub is_too_full_to_hold: bool,
     pub paused: bool,
     pub wants_events: bool,
     /// Entries that could not be read. The next exchange makes them dead letters.
@@ -101,14 +101,13 @@ pub struct Reply {
     /// `None` while no job at all is marked.
     cancels: Option<HashMap<String, IgnoredAny>>,
     cancels_seen: u64,
+    /// The uids of cancelled jobs that were taken from this consumer, by `SEQUENCE:SLOT`.
+    withdrawn: HashMap<String, String>,
+    /// Of each job that was pulled.
+    lanes: Vec<String>,
 }
 
 impl Reply {
-    /// The uids that have been cancelled since the last reply.
-    pub fn new_cancels(&self) -> impl Iterator<Item = &String> {
-        self.cancels.iter().flat_map(HashMap::keys)
-    }
-
     /// How long after this reply `time` comes.
     pub fn until(&self, time: i64) -> Duration {
         Duration::from_millis(u64::try_from(time - self.now).unwrap_or(0))
@@ -139,34 +138,6 @@ struct Request<'a> {
     request: &'a FetchRequest,
 }
 
-#[skip_serializing_none]
-#[derive(Default, Serialize)]
-struct Ending<'a> {
-    sequence: u64,
-    slot: u16,
-    action: &'a str,
-    #[serde(flatten)]
-    enqueue: EnqueueAll,
-    unique: Option<&'a str>,
-    batch: Option<&'a str>,
-    result: Option<KeptResult>,
-    again: Option<Enqueue>,
-    charges: Option<&'a [Charge]>,
-    needs: Option<&'a Needs>,
-    unstarted: Option<bool>,
-    lane: Option<String>,
-    uid: &'a str,
-    letter: Option<usize>,
-    cause: Option<String>,
-}
-
-#[derive(Serialize)]
-struct KeptResult {
-    key: usize,
-    value: usize,
-    keep: u128,
-}
-
 impl Consumer {
     /// Sends as many settlements as fit in one call, and if that is all of them, reserves what `request` asks for.
     ///
@@ -179,7 +150,7 @@ impl Consumer {
             // Oldest first, which is the order that the script needs.
             self.unsent.sort_unstable_by_key(|(token, _)| *token);
             let due = self.ack_buffer.due(&self.unsent, request.most_ready > 0);
-            let count = fitting(self.unsent[..due].iter().map(|(_, settlement)| load(settlement)));
+            let count = fitting(self.unsent[..due].iter().map(|(token, settlement)| load(*token, settlement)));
             if count < due {
                 request = FetchRequest::default();
             }
@@ -221,11 +192,19 @@ impl Consumer {
         self.read_entries(&mut reply, entries);
         if reply.cancels.is_some() && !reply.reservations.is_empty() {
             let uids: Vec<_> = reply.reservations.iter().map(|reservation| reservation.entry.uid.as_str()).collect();
-            let marks = self.lease.queue.cancelled(&uids).await?;
+            let marks = self.lease.queue.marked(&uids).await?;
             reply.reservations.iter_mut().zip(marks).for_each(|(reservation, marked)| reservation.cancelled = marked);
         }
         self.ack_buffer.note(self.sequence, reserved, reply.ready > 0);
         self.cancels_seen = reply.cancels_seen;
+        self.cancels.extend(reply.cancels.iter().flatten().map(|(uid, _)| (uid.clone(), Cutoff(sequence - 1))));
+        for (place, uid) in reply.withdrawn.drain() {
+            let reserved_by = place.split(':').next().and_then(|sequence| sequence.parse().ok());
+            self.cancels.extend(reserved_by.map(|sequence| (uid, Cutoff(sequence))));
+        }
+        for job in reply.reservations.extract_if(.., |job| job.entry.unclaimed_key.is_some() && !job.cancelled) {
+            self.settle(job.token, Settlement::claiming_key(&job.entry, self.lease.queue.now()));
+        }
         let sent = self.unanswered.take().into_iter().flat_map(|exchange| exchange.settlements);
         for (place, (token, settlement)) in (1..).zip(sent.filter(|(_, settlement)| !is_plain_ack(settlement))) {
             if settlement.needs_room() {
@@ -237,10 +216,12 @@ impl Consumer {
 
     fn read_entries(&mut self, reply: &mut Reply, entries: Vec<Vec<u8>>) {
         let pulled = |pull: &Pull| reply.gates.get(&pull.gate).map_or(0, |gate| gate.pulled);
-        let mut pulls = reply.request.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
+        let pulls = reply.request.pulls.iter().enumerate().flat_map(|(index, pull)| vec![index; pulled(pull)]);
+        let mut pulls =
+            pulls.zip(reply.lanes.iter().map(|lane| lane.split_once('\0').unwrap_or_default().1.to_owned()));
         reply.reservations.reserve(entries.len());
         for (slot, bytes) in (1..).zip(entries) {
-            let (token, pulled_by) = (Token { sequence: self.sequence, slot }, pulls.next());
+            let (token, pulled_by) = (Token { sequence: self.sequence, slot, bytes: bytes.len() as u32 }, pulls.next());
             let spare_uid = || token.spare_uid(&self.lease.consumer);
             match Entry::parse(bytes, spare_uid) {
                 Ok(entry) => {
@@ -265,11 +246,11 @@ fn is_plain_ack(settlement: &Settlement) -> bool {
 }
 
 /// The work that a settlement gives Redis, counted in pushed jobs, and its bytes.
-fn load(settlement: &Settlement) -> (usize, usize) {
+fn load(token: Token, settlement: &Settlement) -> (usize, usize) {
     let (mut work, mut bytes) = match &settlement.end {
         End::Ack | End::PutBack { .. } | End::Forward | End::Cancel => (1, 0),
         End::Hold(_) => (4, 0),
-        End::Release { entry, .. } | End::SetAside { entry, .. } => (2, entry.len()),
+        End::Release { entry, .. } | End::SetAside { entry, .. } | End::ClaimKey { entry, .. } => (2, entry.len()),
         End::Discard(letter) => (4, letter.size()),
     };
     if let Some(effects) = &settlement.effects {
@@ -277,12 +258,12 @@ fn load(settlement: &Settlement) -> (usize, usize) {
         bytes += effects.follow_ups.all().map(NewJob::size).sum::<usize>();
         bytes += effects.result.as_ref().map_or(0, |(result, _)| result.size());
     }
-    (work, bytes)
+    (work, bytes + token.bytes as usize)
 }
 
 impl<'a> Request<'a> {
     fn add(&mut self, queue: &Queue, call: &mut Call, token: Token, settlement: &'a Settlement) -> Result<()> {
-        let Token { sequence, slot } = token;
+        let Token { sequence, slot, .. } = token;
         if is_plain_ack(settlement) {
             match self.acks.last_mut() {
                 Some((last, slots)) if *last == sequence => slots.extend((slots.last() != Some(&slot)).then_some(slot)),
@@ -290,50 +271,10 @@ impl<'a> Request<'a> {
             }
             return Ok(());
         }
-        let mut ending = Ending { sequence, slot, uid: &settlement.uid, ..Ending::default() };
-        ending.action = match &settlement.end {
-            End::Ack => "ack",
-            End::Forward => {
-                anyhow::ensure!(self.forward.is_some(), "there is no queue to forward to");
-                "forward"
-            }
-            End::Cancel => "cancel",
-            End::PutBack { started } => {
-                ending.unstarted = Some(!started);
-                "put_back"
-            }
-            end @ (End::Release { entry, delay } | End::SetAside { entry, delay }) => {
-                ending.again = Some(Enqueue::new(call, entry.clone(), Due::After(*delay)));
-                if matches!(end, End::Release { .. }) { "release" } else { "set_aside" }
-            }
-            End::Hold(lane) => {
-                ending.lane = Some(format!("{}\0{}", lane.gate, lane.key));
-                ending.unstarted = Some(true);
-                "hold"
-            }
-            End::Discard(letter) => {
-                ending.letter = Some(call.blob(serde_json::to_vec(letter)?));
-                ending.cause = Some(letter.cause());
-                "discard"
-            }
-        };
-        if let Some(effects) = &settlement.effects {
-            (ending.unique, ending.batch) = (effects.unique.as_deref(), effects.batch.as_deref());
-            (ending.charges, ending.needs) = (Some(&effects.charges[..]), effects.needs.as_ref());
-            self.storage_of.extend(ending.needs.map(|needs| needs.handler.as_str()));
-            let now = queue.now();
-            for job in &effects.follow_ups.jobs {
-                ending.enqueue.add_job(queue, call, job, now);
-            }
-            for batch in &effects.follow_ups.batches {
-                ending.enqueue.add_batch(call, batch, false, now)?;
-            }
-            if let Some((result, keep)) = &effects.result {
-                let (key, value) =
-                    (call.key(queue.keys.result(&settlement.uid)), call.blob(serde_json::to_vec(result)?));
-                ending.result = Some(KeptResult { key, value, keep: keep.as_millis().max(1) });
-            }
-        }
+        anyhow::ensure!(settlement.end != End::Forward || self.forward.is_some(), "there is no queue to forward to");
+        let mut ending = Ending::new(queue, call, settlement)?;
+        (ending.sequence, ending.slot) = (sequence, slot);
+        self.storage_of.extend(ending.needs.map(|needs| needs.handler.as_str()));
         self.ends.push(ending);
         Ok(())
     }

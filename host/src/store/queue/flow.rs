@@ -41,7 +41,7 @@ impl Queue {
         let figures =
             [("done", flow.done), ("failed", flow.failed), ("timed", flow.timed), ("waited", flow.waited_seconds)];
         let counts = BTreeMap::from(figures.map(|(figure, count)| (format!("{slot}:{figure}"), count)));
-        self.redis.add_counts(self.keys.flow(slot / SLOTS_PER_KEY), &counts, KEEP).await
+        self.redis.add_counts(self.prefix(), self.keys.flow(slot / SLOTS_PER_KEY), &counts, KEEP).await
     }
 
     /// The last `slots` whole slots, oldest first.

@@ -1,16 +1,15 @@
-//! Reads a queue without changing it.
+//! A queue's counts, and its batches.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::try_join_all;
-use jiff::Timestamp;
 use redis::cmd;
 use serde::{Deserialize, Serialize};
 
 use super::keys::Key;
-use super::{Driver, Queue, scripts};
-use crate::job::{Batch, Entry, Gate, Lane, Malformed, RateLimit};
+use super::{Driver, JobState, PeekCursor, Queue, scripts};
+use crate::job::{Batch, Gate, RateLimit};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
@@ -25,6 +24,10 @@ pub struct Counts {
     pub failed: u64,
     /// Those in `processing` that no jobcell worker owns.
     pub unowned: u64,
+    /// Workers that have gone silent, and whose jobs have yet to be returned.
+    pub expired_leases: u64,
+    /// Delayed entries whose due time seems to be in milliseconds.
+    pub misdated: u64,
     pub cancelled: u64,
     pub paused: bool,
     pub rate: Option<RateLimit>,
@@ -32,6 +35,8 @@ pub struct Counts {
 }
 
 impl Counts {
+    pub const MISDATED: &str = "thousands of years from now; a score in `delayed` is in Unix seconds, not milliseconds";
+
     pub fn by_state(&self) -> [(&'static str, u64); 5] {
         [
             ("ready", self.ready),
@@ -43,65 +48,7 @@ impl Counts {
     }
 }
 
-/// Where a job that has not ended can be.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "runner", derive(clap::ValueEnum))]
-#[serde(rename_all = "lowercase")]
-pub enum JobState {
-    Ready,
-    #[cfg_attr(feature = "runner", value(alias = "running"))]
-    Processing,
-    Delayed,
-    Held,
-}
-
-impl std::fmt::Display for JobState {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-/// How far a reader has got in a place. The default is the start.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct PeekCursor {
-    pub skip: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<String>,
-}
-
-/// An entry where it was seen.
-#[derive(Clone, Debug)]
-pub struct JobSnapshot {
-    pub place: JobState,
-    /// One with no uid yet has an empty one.
-    pub entry: Result<Entry, Malformed>,
-    pub due_at: Option<Timestamp>,
-    pub lane: Option<Lane>,
-}
-
 impl Queue {
-    /// Up to `most` entries past `cursor`, which it moves on. Those that will run first come first.
-    /// Large entries make a page short, and an empty one is the end.
-    pub async fn peek(&self, place: JobState, cursor: &mut PeekCursor, most: usize) -> Result<Vec<JobSnapshot>> {
-        let (mut call, mut request) = (self.call(), serde_json::json!(cursor));
-        (request["place"], request["most"]) = (place.to_string().into(), most.into());
-        if place == JobState::Processing {
-            request["consumers"] = self.declare_consumers(&mut call).await?.into();
-        }
-        let (page, after): (Vec<(Vec<u8>, String)>, _) = self.run(&scripts::PEEK, &call, request).await?;
-        *cursor = PeekCursor { skip: cursor.skip + page.len() as u64, after };
-        let snapshot = |(bytes, detail): (Vec<u8>, String)| JobSnapshot {
-            place,
-            entry: Entry::parse(bytes, String::new),
-            due_at: detail.parse::<f64>().ok().and_then(|due| Timestamp::from_millisecond((due * 1000.0) as i64).ok()),
-            lane: detail
-                .split_once('\0')
-                .and_then(|(gate, key)| Some(Lane { gate: gate.parse().ok()?, key: key.into() })),
-        };
-        Ok(page.into_iter().map(snapshot).collect())
-    }
-
     /// How long the next ready job has been due, if it says.
     pub async fn oldest_wait(&self) -> Result<Option<Duration>> {
         let next = self.peek(JobState::Ready, &mut PeekCursor::default(), 1).await?.pop();
@@ -139,9 +86,15 @@ impl Queue {
         self.redis.query(cmd("LLEN").arg(self.keys.get(Key::SetAside))).await
     }
 
+    /// What counts against a handler's `max_stored`.
+    pub async fn stored_by(&self, handler: &str) -> Result<u64> {
+        self.run(&scripts::STORED, &self.call(), serde_json::json!({ "handler": handler })).await
+    }
+
     /// How many jobs are held at each gate.
     pub async fn gates(&self) -> Result<Vec<(Gate, u64)>> {
         let gates = self.redis.scan_hash(self.keys.get(Key::Gates)).await?;
-        gates.into_iter().map(|(name, waiting)| Ok((name.parse()?, waiting))).collect()
+        // A newer worker may hold jobs for reasons that this one does not know.
+        Ok(gates.into_iter().filter_map(|(name, waiting)| Some((name.parse().ok()?, waiting))).collect())
     }
 }

@@ -28,6 +28,7 @@ fixed_keys! {
     SetAside "set_aside" "list",
     Progress "progress" "hash",
     Cancelled "cancelled" "zset",
+    CancelLeases "cancel_leases" "zset",
     Schedules "schedules" "hash",
     ScheduleTimes "schedule_times" "zset",
     Unique "unique" "hash",

@@ -1,21 +1,27 @@
 //! One queue: the keys under a prefix, laid out as Quiote's Redis driver lays them out.
 
 mod ack_buffer;
+mod cancel;
 mod consumer;
 mod control;
 mod dead;
 mod durability;
+mod ending;
 mod exchange;
 mod flow;
 mod inspect;
 mod keys;
 mod lease;
 mod notes;
+mod peek;
 mod push;
 mod schedules;
 mod scripts;
+mod search;
+mod unowned;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -23,17 +29,20 @@ use redis::FromRedisValue;
 use redis::cluster_routing::Slot;
 use serde::{Deserialize, Serialize};
 
-pub use consumer::{Consumer, Reservation, Token};
+pub use cancel::Cancelled;
+pub use consumer::{Consumer, Cutoff, Reservation, Token};
 pub use dead::{DeadCursor, DeadJob};
 pub use durability::Durability;
 #[cfg(test)]
 pub use exchange::GateState;
 pub use exchange::{Exchange, FetchRequest, Pull, Reply};
 pub use flow::Flow;
-pub use inspect::{Counts, JobSnapshot, JobState, PeekCursor};
+pub use inspect::Counts;
 pub use lease::{Lease, LeaseLost};
+pub use peek::{JobSnapshot, JobState, PeekCursor};
 pub use push::Pushed;
 pub use schedules::Scheduled;
+pub use search::Wanted;
 
 use self::keys::{Key, Keys};
 use super::script::{Call, Script};
@@ -99,9 +108,17 @@ impl Queue {
         self.redis.server_info(self.keys.get(Key::Ready)).await
     }
 
-    /// Fails unless this user may write to the queue, and changes nothing.
-    pub async fn check_writable(&self) -> Result<()> {
-        self.redis.query(redis::cmd("ZREMRANGEBYSCORE").arg(self.keys.get(Key::Leases)).arg(1).arg(0)).await
+    /// Makes the calls that a worker does, and takes no job.
+    pub async fn try_as_worker(&self) -> Result<()> {
+        let mut consumer = self.consumer(Duration::from_secs(10)).await?;
+        let tried = async {
+            let cursor = consumer.exchange(FetchRequest::default()).await?.cursor;
+            self.wait_until_ready(cursor.as_deref(), Duration::from_millis(10)).await
+        };
+        // A full Redis refuses to block, and a worker does without that.
+        let is_full = |error: &anyhow::Error| error.downcast_ref().map(Error::kind) == Some(ErrorKind::Full);
+        let tried = tried.await.or_else(|error| if is_full(&error) { Ok(false) } else { Err(error) });
+        consumer.lease().surrender().await.and(tried).map(drop)
     }
 
     /// Replaces Redis's clock, for tests of code that uses the queue.
@@ -132,7 +149,7 @@ impl Queue {
     }
 
     fn call(&self) -> Call<'_> {
-        Call::new(&self.keys.fixed)
+        Call::new(self.prefix(), &self.keys.fixed)
     }
 
     async fn run<T: FromRedisValue>(&self, script: &Script, call: &Call<'_>, request: impl Serialize) -> Result<T> {

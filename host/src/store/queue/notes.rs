@@ -5,13 +5,28 @@ use redis::cmd;
 use serde_json::json;
 
 use super::keys::Key;
-use super::{Lease, LeaseLost, Queue, scripts};
+use super::{Lease, LeaseLost, Queue, Token, scripts};
 use crate::job::{NoRoom, Progress};
 
 impl Lease {
-    pub async fn save_checkpoint(&self, handler: &str, uid: &str, state: String, quota: u64) -> Result<Option<NoRoom>> {
+    pub async fn save_checkpoint(
+        &self,
+        token: Token,
+        handler: &str,
+        uid: &str,
+        state: String,
+        quota: u64,
+    ) -> Result<Option<NoRoom>> {
         let mut call = self.queue.call();
-        let request = json!({ "consumer": self.consumer, "handler": handler, "quota": quota, "uid": uid, "state": call.blob(state) });
+        let request = json!({
+            "consumer": self.consumer,
+            "owned": call.key(self.queue.keys.owned(&self.consumer)),
+            "place": format!("{}:{}", token.sequence, token.slot),
+            "handler": handler,
+            "quota": quota,
+            "uid": uid,
+            "state": call.blob(state),
+        });
         let answer = self.queue.run::<Option<String>>(&scripts::CHECKPOINT, &call, request).await?.ok_or(LeaseLost)?;
         Ok((answer != "saved").then(|| serde_json::from_value(answer.into())).transpose()?)
     }

@@ -22,33 +22,57 @@ pub(super) const BYTES_PER_CALL: usize = 1 << 20;
 #[derive(Default, Serialize)]
 pub(super) struct Enqueue {
     entry: usize,
-    delay: Option<u128>,
-    at: Option<i64>,
+    #[serde(flatten)]
+    when: When,
     unique: Option<String>,
     uid: Option<String>,
     batch: Option<String>,
     charge: Option<Charge>,
+    result: Option<usize>,
 }
 
 impl Enqueue {
     pub(super) fn new(call: &mut Call, entry: Bytes, due: Due) -> Self {
-        let at = if let Due::At(time) = due { Some(time.as_millisecond()) } else { None };
-        Self { entry: call.blob(entry), delay: delay_of(due), at, ..Self::default() }
+        Self { entry: call.blob(entry), when: due.into(), ..Self::default() }
+    }
+
+    pub(super) fn unique(self, key: &str, uid: &str) -> Self {
+        Self { unique: Some(key.to_owned()), uid: Some(uid.to_owned()), ..self }
+    }
+
+    /// For a job whose uid an earlier one may have had.
+    pub(super) fn outdate_result(&mut self, queue: &Queue, call: &mut Call, uid: &str) {
+        self.result = Some(call.key(queue.keys.result(uid)));
     }
 }
 
-fn delay_of(due: Due) -> Option<u128> {
-    if let Due::After(delay) = due { Some(delay.as_millis()) } else { None }
+/// In milliseconds.
+#[skip_serializing_none]
+#[derive(Default, Serialize)]
+struct When {
+    delay: Option<u128>,
+    at: Option<i64>,
+}
+
+impl From<Due> for When {
+    fn from(due: Due) -> Self {
+        match due {
+            Due::Now => Self::default(),
+            Due::After(delay) => Self { delay: Some(delay.as_millis()), at: None },
+            Due::At(time) => Self { delay: None, at: Some(time.as_millisecond()) },
+        }
+    }
 }
 
 #[skip_serializing_none]
 #[derive(Serialize)]
 struct EnqueueBatch {
     id: String,
-    open: bool,
+    unpushed: usize,
     head: Option<usize>,
     tail: Option<usize>,
-    delay: Option<u128>,
+    #[serde(flatten)]
+    when: When,
     charge: Option<Charge>,
 }
 
@@ -79,12 +103,18 @@ impl EnqueueAll {
         uid
     }
 
-    /// An `open` batch has more jobs to come, and cannot finish yet.
-    pub(super) fn add_batch(&mut self, call: &mut Call, batch: &NewBatch, open: bool, now: Timestamp) -> Result<()> {
+    /// A batch cannot finish while it has `unpushed` jobs to come.
+    pub(super) fn add_batch(
+        &mut self,
+        call: &mut Call,
+        batch: &NewBatch,
+        unpushed: usize,
+        now: Timestamp,
+    ) -> Result<()> {
         let (head, tail) = batch.then_entry(now)?.map(|(head, tail)| (call.blob(head), call.blob(tail))).unzip();
-        let delay = batch.then.as_ref().and_then(|then| delay_of(then.due));
+        let when = batch.then.as_ref().map_or(Due::Now, |then| then.due).into();
         let charge = batch.then.as_ref().and_then(|then| then.metadata.charge.as_ref()).map(JobCharge::charge);
-        self.batches.push(EnqueueBatch { id: batch.id.clone(), open, head, tail, delay, charge });
+        self.batches.push(EnqueueBatch { id: batch.id.clone(), unpushed, head, tail, when, charge });
         Ok(())
     }
 }
@@ -131,7 +161,7 @@ impl Queue {
         loop {
             let rest = &jobs[pushed.len()..];
             let (step, later) = rest.split_at(fitting(rest.iter().map(|job| (1, job.size()))));
-            match self.push_step(step, batch, !later.is_empty()).await {
+            match self.push_step(step, batch, later.len()).await {
                 Ok(more) => pushed.extend(more),
                 Err(error) if pushed.is_empty() => return Err(error),
                 Err(error) => return Err(error.context(format!("stopped after {} jobs", pushed.len()))),
@@ -143,11 +173,16 @@ impl Queue {
         }
     }
 
-    async fn push_step(&self, jobs: &[NewJob], batch: Option<&NewBatch>, more: bool) -> Result<Vec<Pushed>> {
+    async fn push_step(&self, jobs: &[NewJob], batch: Option<&NewBatch>, unpushed: usize) -> Result<Vec<Pushed>> {
         let (mut call, mut enqueue, now) = (self.call(), EnqueueAll::default(), self.now());
-        batch.map_or(Ok(()), |batch| enqueue.add_batch(&mut call, batch, more, now))?;
+        batch.map_or(Ok(()), |batch| enqueue.add_batch(&mut call, batch, unpushed, now))?;
         let uids = jobs.iter().map(|job| enqueue.add_job(self, &mut call, job, now));
         let mut pushed: Vec<_> = uids.map(|uid| Pushed { uid, duplicate: false }).collect();
+        for (added, uid) in
+            enqueue.jobs.iter_mut().zip(jobs).filter_map(|(added, job)| Some((added, job.uid.as_ref()?)))
+        {
+            added.outdate_result(self, &mut call, uid);
+        }
         let is_due_soon = |job: &NewJob| matches!(job.due, Due::After(delay) if delay < Duration::from_secs(1));
         enqueue.channel = jobs.iter().any(is_due_soon).then(|| self.keys.wakeups());
         for (index, uid) in self.run_durably::<Vec<(usize, String)>>(&scripts::PUSH, &call, enqueue).await? {

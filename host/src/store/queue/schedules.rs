@@ -11,7 +11,7 @@ use serde_json::json;
 use super::keys::Key;
 use super::push::EnqueueAll;
 use super::{Queue, scripts};
-use crate::config::Schedule;
+use crate::config::{Digest, Schedule};
 
 const TICKS_PER_LOOK: usize = 100;
 
@@ -20,6 +20,8 @@ pub struct Scheduled {
     #[serde(flatten)]
     pub schedule: Schedule,
     pub next_at: Timestamp,
+    #[serde(skip)]
+    pub digest: Digest,
 }
 
 impl Queue {
@@ -33,9 +35,19 @@ impl Queue {
         self.run(&scripts::SCHEDULE, &self.call(), request).await
     }
 
-    /// Returns whether there was one.
-    pub async fn remove_schedule(&self, name: &str) -> Result<bool> {
-        self.run(&scripts::SCHEDULE, &self.call(), json!({ "name": name, "remove": true })).await
+    /// Returns whether there was one. With `seen`, it must still have that [`Scheduled::digest`].
+    pub async fn remove_schedule(&self, name: &str, seen: Option<&Digest>) -> Result<bool> {
+        let stored = self.stored_schedule(name).await?;
+        if seen.is_some_and(|seen| *seen != Digest::of(stored.as_bytes())) {
+            return Ok(false);
+        }
+        self.run(&scripts::SCHEDULE, &self.call(), json!({ "name": name, "remove": true, "seen": stored })).await
+    }
+
+    /// Empty if there is none.
+    async fn stored_schedule(&self, name: &str) -> Result<String> {
+        let stored: Option<String> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Schedules)).arg(name)).await?;
+        Ok(stored.unwrap_or_default())
     }
 
     /// The soonest first.
@@ -60,21 +72,23 @@ impl Queue {
     }
 
     async fn fire(&self, name: &str, tick: i64, now: Timestamp) -> Result<()> {
-        let stored: Option<String> = self.redis.query(cmd("HGET").arg(self.keys.get(Key::Schedules)).arg(name)).await?;
-        let Some(stored) = stored else { return Ok(()) };
-        let Scheduled { schedule, next_at } = scheduled(name, &stored, tick)?;
+        let stored = self.stored_schedule(name).await?;
+        if stored.is_empty() {
+            return self.remove_schedule(name, Some(&Digest::of(b""))).await.map(drop);
+        }
+        let Scheduled { schedule, next_at, .. } = scheduled(name, &stored, tick)?;
         let (mut call, mut enqueue) = (self.call(), EnqueueAll::default());
         if schedule.fires(next_at, now)? {
             enqueue.add_job(self, &mut call, &schedule.job()?, now);
         }
         let next = schedule.timing.next(next_at, now)?.as_millisecond();
-        self.run(&scripts::SCHEDULE, &call, json!({ "name": name, "tick": tick, "next": next, "jobs": enqueue.jobs }))
-            .await
+        let request = json!({ "name": name, "seen": stored, "tick": tick, "next": next, "jobs": enqueue.jobs });
+        self.run(&scripts::SCHEDULE, &call, request).await
     }
 }
 
 fn scheduled(name: &str, stored: &str, next: i64) -> Result<Scheduled> {
     let schedule =
         serde_json::from_str(stored).with_context(|| format!("schedule `{name}` cannot be read; add it again"))?;
-    Ok(Scheduled { schedule, next_at: Timestamp::from_millisecond(next)? })
+    Ok(Scheduled { schedule, next_at: Timestamp::from_millisecond(next)?, digest: Digest::of(stored.as_bytes()) })
 }

@@ -6,9 +6,9 @@ use super::keys::Keys;
 use crate::store::script::Script;
 
 macro_rules! scripts {
-    ($($name:ident: $($file:literal)*;)*) => {$(
+    ($($name:ident $kind:ident: $($file:literal)*;)*) => {$(
         pub static $name: LazyLock<Script> = LazyLock::new(|| {
-            Script::new(&[
+            Script::$kind(&[
                 &Keys::lua(),
                 include_str!("lua/prelude.lua"),
                 include_str!("lua/deliveries.lua"),
@@ -22,18 +22,23 @@ macro_rules! scripts {
 
 // Each part comes after those that it builds on.
 scripts! {
-    PUSH: "storage" "enqueue" "batches" "push";
-    EXCHANGE: "storage" "notes" "limits" "queue_rate" "lanes" "reservations" "room" "enqueue" "batches"
-        "settle" "reserve" "exchange";
-    CHOOSE_DRIVER: "choose_driver";
-    RENEW: "renew";
-    RECOVER: "limits" "lanes" "reservations" "recover";
-    UNOWNED: "unowned";
-    CHECKPOINT: "storage" "notes" "checkpoint";
-    PEEK: "limits" "lanes" "peek";
-    CONTROL: "control";
-    SCHEDULE: "storage" "enqueue" "schedule";
-    COUNTS: "counts";
-    DEAD_PAGE: "dead_page";
-    REMOVE_DEAD: "storage" "enqueue" "remove_dead";
+    PUSH once: "storage" "enqueue" "batches" "push";
+    EXCHANGE repeatable: "storage" "room" "notes" "marks" "limits" "queue_rate" "lanes" "reservations" "enqueue" "batches"
+        "endings" "settle" "reserve" "exchange";
+    CHOOSE_DRIVER repeatable: "choose_driver";
+    RENEW repeatable: "renew";
+    RECOVER once: "storage" "limits" "lanes" "reservations" "recover";
+    UNOWNED once: "unowned";
+    CHECKPOINT once: "storage" "room" "notes" "checkpoint";
+    PEEK repeatable: "peek";
+    CONTROL once: "control";
+    MARK once: "marks" "mark";
+    WITHDRAW once: "storage" "room" "notes" "marks" "limits" "lanes" "reservations" "enqueue" "batches" "endings" "withdraw";
+    REVIEW_LANES repeatable: "storage" "limits" "lanes" "review_lanes";
+    SCHEDULE once: "storage" "enqueue" "schedule";
+    COUNTS repeatable: "counts";
+    DEAD_PAGE repeatable: "dead_page";
+    DEAD_TOTALS repeatable: "dead_totals";
+    STORED repeatable: "storage" "stored";
+    REMOVE_DEAD once: "storage" "enqueue" "remove_dead";
 }

@@ -1,11 +1,17 @@
 //! Components and the parts of scripts, stored by digest as lists of chunks so that no call is large.
 
+use std::sync::LazyLock;
+
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use redis::cmd;
+use serde_json::json;
 
 use super::Registry;
 use crate::config::{Blob, Blobs, Digest, Engine, MAX_BLOB_BYTES};
+use crate::store::script::Script;
+
+static UPLOAD: LazyLock<Script> = LazyLock::new(|| Script::once(&[include_str!("lua/upload.lua")]));
 
 const CHUNK_BYTES: usize = 512 << 10;
 /// How long an upload outlives a deploy that never committed it.
@@ -16,8 +22,10 @@ impl Registry {
         self.key(&format!("component:{digest}"))
     }
 
+    /// A copy of the wrong length does not count, so that deploying again mends it.
     async fn has(&self, blob: &Blob) -> Result<bool> {
-        self.redis.query(cmd("EXISTS").arg(self.blob_key(&blob.digest))).await
+        let chunks: u64 = self.redis.query(cmd("LLEN").arg(self.blob_key(&blob.digest))).await?;
+        Ok(chunks > 0 && chunks == blob.size.div_ceil(CHUNK_BYTES as u64))
     }
 
     /// Fetches and stores the blob, unless it is here already.
@@ -25,14 +33,16 @@ impl Registry {
         if self.has(blob).await? {
             return Ok(());
         }
-        let partial = self.key(&format!("upload:{}", crate::job::random_uid()));
-        for chunk in from.fetch(blob).await?.chunks(CHUNK_BYTES) {
-            self.redis.query::<()>(cmd("RPUSH").arg(&partial).arg(chunk)).await?;
-            self.redis.query::<()>(cmd("EXPIRE").arg(&partial).arg(UNCOMMITTED_SECONDS)).await?;
+        let keys = [self.key(&format!("upload:{}", crate::job::random_uid())), self.blob_key(&blob.digest)];
+        let bytes = from.fetch(blob).await?;
+        let chunks = bytes.len().div_ceil(CHUNK_BYTES);
+        for (index, chunk) in bytes.chunks(CHUNK_BYTES).enumerate() {
+            let mut call = self.call(&keys);
+            call.blob(bytes.slice_ref(chunk));
+            let request = json!({ "index": index, "chunks": chunks, "keep": UNCOMMITTED_SECONDS });
+            call.run::<()>(&self.redis, &UPLOAD, &request).await?;
         }
-        // A plain RENAME would put this expiry on a copy that another deploy has just committed.
-        self.redis.query::<()>(cmd("RENAMENX").arg(&partial).arg(self.blob_key(&blob.digest))).await?;
-        self.redis.query(cmd("UNLINK").arg(&partial)).await
+        Ok(())
     }
 
     /// The blobs that a script shares with others. A component has none.

@@ -49,7 +49,7 @@ impl Registry {
     }
 
     pub async fn add_to_trial(&self, canary: &Version, counts: Trial) -> Result<()> {
-        self.redis.add_counts(self.trial_key(canary), &counts, KEEP).await
+        self.redis.add_counts(&self.prefix, self.trial_key(canary), &counts, KEEP).await
     }
 
     pub async fn trial(&self, canary: &Version) -> Result<Trial> {

@@ -1,6 +1,6 @@
 //! The live workers of a namespace, and their votes on a deploy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Registry, Version};
-use crate::store::script::{Call, Script};
+use crate::store::script::Script;
 
-static POST: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/post.lua")]));
+static POST: LazyLock<Script> = LazyLock::new(|| Script::repeatable(&[include_str!("lua/post.lua")]));
 
 /// What a worker says of itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,8 +30,9 @@ pub struct WorkerInfo {
     pub revision: u64,
     /// The handlers that it cannot serve, and why.
     pub refusals: BTreeMap<String, String>,
-    /// The handlers whose jobs do.
+    /// The handlers whose jobs wait for the worker's memory, and for some of their `max_stored` to be freed.
     pub waiting_for_memory: Vec<String>,
+    pub waiting_for_storage: BTreeSet<String>,
     /// In Unix milliseconds. A worker that has not spoken by then is gone.
     pub expires: i64,
 }
@@ -56,7 +57,7 @@ impl Registry {
         let keys = [self.key(hash)];
         let channel = if publish { self.key("news") } else { String::new() };
         let request = json!({ "field": field, "value": serde_json::to_string(value)?, "channel": channel });
-        let now = Call::new(&keys).run(&self.redis, &POST, &request).await?;
+        let now = self.call(&keys).run(&self.redis, &POST, &request).await?;
         self.redis.set_now(Timestamp::from_millisecond(now)?);
         Ok(())
     }

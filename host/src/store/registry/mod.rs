@@ -5,6 +5,7 @@ mod canary;
 mod fleet;
 mod key_value;
 mod record;
+mod stored_manifest;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -18,20 +19,22 @@ use serde_json::json;
 pub use canary::Trial;
 pub use fleet::{Proposal, WorkerInfo};
 pub use record::{CanaryShare, Record, Version, Withdrawn};
+pub use stored_manifest::StoredManifest;
 pub use usage::{Costs, Histogram};
 
 use super::script::{Call, Script};
 use super::{FORMAT, Redis};
 use crate::config::{Blob, Digest};
-use crate::job::Pattern;
+use crate::job::{Pattern, Policy, Routes};
 
-static CHANGES: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/changes.lua")]));
-static COMMIT: LazyLock<Script> = LazyLock::new(|| Script::new(&[include_str!("lua/commit.lua")]));
+static CHANGES: LazyLock<Script> = LazyLock::new(|| Script::repeatable(&[include_str!("lua/changes.lua")]));
+static COMMIT: LazyLock<Script> = LazyLock::new(|| Script::once(&[include_str!("lua/commit.lua")]));
 
 #[derive(Clone)]
 pub struct Registry {
     redis: Redis,
-    namespace: String,
+    /// The namespace in braces, which keep it in one Cluster slot.
+    prefix: String,
 }
 
 /// The handlers of a namespace at one revision.
@@ -41,6 +44,8 @@ pub struct Snapshot {
     origin: String,
     pub revision: u64,
     pub handlers: BTreeMap<String, Arc<Record>>,
+    /// By name, why each of the others is left out.
+    pub unreadable: BTreeMap<String, String>,
 }
 
 impl Snapshot {
@@ -57,7 +62,20 @@ impl Snapshot {
         })
     }
 
+    pub fn routes(&self) -> Routes<&str> {
+        self.claims().collect()
+    }
+
+    /// What the handler of a class asks for its jobs.
+    pub fn policy_for(&self, class: &str) -> Policy {
+        let manifest = self.routes().get(class).map(|name| &self.handlers[*name].current().manifest);
+        manifest.map(|manifest| manifest.policy_for(class)).unwrap_or_default()
+    }
+
     pub fn handler(&self, name: &str) -> Result<&Arc<Record>> {
+        if let Some(reason) = self.unreadable.get(name) {
+            anyhow::bail!("handler `{name}`: {reason}");
+        }
         self.handlers.get(name).with_context(|| {
             match crate::text::nearest(name, self.handlers.keys().map(String::as_str)) {
                 Some(near) => format!("there is no handler `{name}`; did you mean `{near}`?"),
@@ -88,7 +106,7 @@ impl Registry {
             !namespace.is_empty() && !namespace.contains(['{', '}']),
             "{namespace:?} cannot name a namespace; use a word with no braces, such as staging"
         );
-        Ok(Self { redis: redis.clone(), namespace: namespace.to_owned() })
+        Ok(Self { redis: redis.clone(), prefix: format!("{{{namespace}}}") })
     }
 
     /// The same registry through a connection of its own.
@@ -97,7 +115,7 @@ impl Registry {
     }
 
     pub fn namespace(&self) -> &str {
-        &self.namespace
+        self.prefix.trim_matches(['{', '}'])
     }
 
     pub fn redis(&self) -> &Redis {
@@ -109,9 +127,12 @@ impl Registry {
         self.redis.server_info(&self.key("meta")).await
     }
 
-    /// The braces keep a namespace in one Cluster slot.
     fn key(&self, suffix: &str) -> String {
-        format!("{{{}}}:{suffix}", self.namespace)
+        format!("{}:{suffix}", self.prefix)
+    }
+
+    fn call<'a>(&'a self, keys: &'a [String]) -> Call<'a> {
+        Call::new(&self.prefix, keys)
     }
 
     fn script_keys(&self) -> [String; 4] {
@@ -139,7 +160,7 @@ impl Registry {
         let keys = self.script_keys();
         loop {
             let request = json!({ "after": snapshot.revision });
-            let changes: String = Call::new(&keys).run(&self.redis, &CHANGES, &request).await?;
+            let changes: String = self.call(&keys).run(&self.redis, &CHANGES, &request).await?;
             let changes: Changes = serde_json::from_str(&changes)?;
             self.check_format(changes.format)?;
             if snapshot.revision > 0 && (changes.origin != snapshot.origin || changes.revision < snapshot.revision) {
@@ -147,11 +168,15 @@ impl Registry {
                 continue;
             }
             for (name, record) in changes.records {
-                if record.is_empty() {
-                    snapshot.handlers.remove(&name);
-                } else {
-                    let record = Record::parse(&record).with_context(|| format!("handler `{name}` cannot be read"))?;
-                    snapshot.handlers.insert(name, Arc::new(record));
+                snapshot.handlers.remove(&name);
+                snapshot.unreadable.remove(&name);
+                match Record::parse(&record) {
+                    _ if record.is_empty() => {}
+                    Ok(record) => _ = snapshot.handlers.insert(name, Arc::new(record)),
+                    Err(error) => {
+                        let reason = format!("its record in Redis cannot be read ({error:#}); deploy it again");
+                        snapshot.unreadable.insert(name, reason);
+                    }
                 }
             }
             (snapshot.origin, snapshot.revision) = (changes.origin, changes.reached);
@@ -166,7 +191,7 @@ impl Registry {
     /// Returns the new revision, or `None` if the registry has moved on from `base`.
     pub async fn commit(&self, base: &Snapshot, next: &Snapshot, parts: &[Blob]) -> Result<Option<u64>> {
         let keys = [&self.script_keys()[..], &[self.key("parts"), self.key("part_users")]].concat();
-        let mut call = Call::new(&keys);
+        let mut call = self.call(&keys);
         let mut records = BTreeMap::new();
         for name in base.handlers.keys().chain(next.handlers.keys()) {
             let record = next.handlers.get(name);

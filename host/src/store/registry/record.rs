@@ -4,7 +4,9 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::StoredManifest;
 use crate::config::{Blob, Digest, Manifest};
+use crate::job::UnknownFields;
 
 const VERSIONS_KEPT: usize = 10;
 
@@ -15,12 +17,20 @@ pub struct Version {
     pub digest: Digest,
     pub size: u64,
     pub deployed_at: Timestamp,
-    pub manifest: Manifest,
+    pub manifest: StoredManifest,
     /// The version that was current when this one was deployed, where a rollback leads.
     pub replaced: Option<u32>,
+    #[serde(flatten)]
+    unknown: UnknownFields,
 }
 
 impl Version {
+    /// [`Record::add`] numbers it.
+    pub fn new(Blob { digest, size }: Blob, manifest: Manifest, deployed_at: Timestamp) -> Self {
+        let (number, replaced, unknown) = Default::default();
+        Self { number, digest, size, deployed_at, manifest: manifest.into(), replaced, unknown }
+    }
+
     /// Its component, or its script's source.
     pub fn blob(&self) -> Blob {
         Blob { digest: self.digest.clone(), size: self.size }
@@ -39,18 +49,26 @@ pub struct Record {
     pub canary: Option<CanaryShare>,
     /// The last canary, if workers withdrew it and nothing has been deployed since.
     pub withdrawn: Option<Withdrawn>,
+    /// In Unix milliseconds. It tells this handler from an earlier one of the same name.
+    pub created_at: i64,
+    #[serde(flatten)]
+    unknown: UnknownFields,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CanaryShare {
     pub version: u32,
     pub percent: u8,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Withdrawn {
     pub version: u32,
     pub reason: String,
+    #[serde(flatten)]
+    pub unknown: UnknownFields,
 }
 
 impl Record {
@@ -68,8 +86,12 @@ impl Record {
         self.version(self.current).expect("the current version is kept")
     }
 
+    pub fn canary_number(&self) -> Option<u32> {
+        self.canary.as_ref().map(|canary| canary.version)
+    }
+
     pub fn canary_version(&self) -> Option<(&Version, u8)> {
-        self.canary.and_then(|canary| Some((self.version(canary.version)?, canary.percent)))
+        self.canary.as_ref().and_then(|canary| Some((self.version(canary.version)?, canary.percent)))
     }
 
     /// In words.
@@ -90,6 +112,9 @@ impl Record {
     /// Numbers `version`, keeps it, and drops the oldest one that neither runs nor would after a rollback.
     pub fn add(&mut self, mut version: Version) -> u32 {
         let number = self.versions.last().map_or(1, |last| last.number + 1);
+        if self.versions.is_empty() {
+            self.created_at = version.deployed_at.as_millisecond();
+        }
         version.number = number;
         version.replaced = self.version(self.current).map(|current| current.number);
         self.versions.push(version);

@@ -92,7 +92,7 @@ impl Registry {
 
     pub async fn add_costs(&self, handler: &str, version: u32, costs: &Costs) -> Result<()> {
         let keep = Duration::from_secs((SECONDS_PER_KEY * KEYS_SHOWN).cast_unsigned());
-        self.redis.add_counts(self.costs_key(handler, 0), &costs.fields(version), keep).await
+        self.redis.add_counts(&self.prefix, self.costs_key(handler, 0), &costs.fields(version), keep).await
     }
 
     /// By version, over about the last hour.
@@ -125,7 +125,14 @@ impl Registry {
     /// According to the last worker that took up the handler.
     pub async fn grants(&self, handler: &str) -> Result<Option<Granted>> {
         let stored: Option<String> = self.redis.query(cmd("HGET").arg(self.key("grants")).arg(handler)).await?;
-        Ok(stored.map(|json| serde_json::from_str(&json)).transpose()?)
+        Ok(stored.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    /// So that a later handler of this name starts with none.
+    pub async fn forget_usage(&self, handler: &str) -> Result<()> {
+        let costs = Vec::from_iter((0..KEYS_SHOWN).map(|ago| self.costs_key(handler, ago)));
+        self.redis.query::<()>(cmd("UNLINK").arg(costs)).await?;
+        self.publish_grants(&[(handler, None)]).await
     }
 }
 

@@ -8,6 +8,9 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// Going back restores the choice that led away from this page, which is not the queue that it shows.
+addEventListener("pageshow", () => document.querySelector("form.queue")?.reset());
+
 /** Changes only what differs, so that focus, selections and scrolling stay where they are. */
 function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;

@@ -8,9 +8,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::job::Kind;
-use crate::ops::dead_letters::{self, Filter, Remedy, Search};
+use crate::ops::dead_letters::{self, Filter, Remedy, Search, Shown};
 use crate::store::queue::{DeadCursor, DeadJob};
-use crate::text::ago;
+use crate::text::{ago, plural};
 use crate::web::actions::{Action, Choice};
 use crate::web::html::{Section, block, brief, facts, number, table};
 use crate::web::visit::{Page, Visit};
@@ -31,26 +31,40 @@ pub struct Wanted {
 pub async fn list(visit: Visit, Query(Wanted { id, time }): Query<Wanted>, Query(choice): Query<Choice>) -> Page {
     let (queue, filter) = (&visit.queue, choice.filter());
     let filtered = filter != Filter::default();
+    let causes = if filtered || time.is_some() { Vec::new() } else { queue.dead_causes(CAUSES_SHOWN).await? };
+    let causes = Vec::from_iter(causes.iter().map(|(cause, _)| cause.as_str()));
+    let (newest, counts, total) = queue.dead_totals(&[&causes[..], &[&choice.cause]].concat()).await?;
+    let up_to_newest = |count: u64| Some(Shown { newest: newest.clone().filter(|_| count > 0)?, oldest: None, count });
     let (letters, next) = search(&visit, &filter, time.map(|time| DeadCursor { time, id })).await?;
     let rows: Vec<_> = letters.iter().map(|dead| letter_row(&visit, dead)).collect();
-    let total = queue.counts().await?.dead;
+    // Only the rows of a search are known, since it stops when it has a page of them.
+    let (which, shown) = match (&letters[..], choice.pairs()) {
+        _ if !filtered => ("all", up_to_newest(total)),
+        (_, [_, (_, ""), (_, "")]) => ("group", up_to_newest(counts[causes.len()])),
+        ([], _) => ("these", None),
+        ([first, .., last] | [first @ last], _) => (
+            "these",
+            Some(Shown { oldest: Some(last.place.clone()), count: letters.len() as u64, ..Shown::only(first) }),
+        ),
+    };
     let body = html! {
         .title {
             h1 { "Dead letters " span.count { (number(total)) } }
             form.search role="search" action="/dead" {
                 input type="hidden" name="queue" value=(queue.prefix());
+                @for (name, value) in &choice.pairs()[..2] { @if !value.is_empty() { input type="hidden" name=(name) value=(value); } }
                 input type="search" name="search" value=(choice.search) placeholder="Uid, class, message or output" aria-label="Text to search for";
                 button { "Search" }
             }
         }
-        @if !filtered && time.is_none() && total > 0 {
+        @if !causes.is_empty() {
             h2 { "By cause" }
-            @let causes: Vec<_> = queue.dead_causes(CAUSES_SHOWN).await?.iter().map(|(cause, count)| cause_row(&visit, cause, *count)).collect();
+            @let causes: Vec<_> = causes.iter().zip(&counts).filter_map(|(cause, count)| Some(cause_row(&visit, cause, &up_to_newest(*count)?))).collect();
             (table("Causes", &["#Jobs", "Class", "Kind", "Message", "Actions"], &causes, ""))
         }
         .title {
-            h2 { @if filtered { "Matching " code { (brief(&choice.pairs().map(|(_, text)| text).concat().replace('\t', " · "), 200)) } } @else { "Newest first" } }
-            @if total > 0 { .actions { (bulk_buttons(&visit, &choice, if filtered { "all matching" } else { "all" }, "")) } }
+            h2 { @if filtered { "Matching " code { (brief(&Vec::from_iter(choice.pairs().into_iter().map(|(_, text)| text).filter(|text| !text.is_empty())).join("\t").replace('\t', " · "), 200)) } } @else { "Newest first" } }
+            @if let Some(shown) = shown { .actions { (bulk_buttons(&visit, &choice, &shown, which, "")) } }
         }
         (table("Letters", &["Job", "Failed", "Class", "Kind", "Message", "Actions"], &rows, if next.is_some() { "None so far." } else { "There are none." }))
         @if let Some(DeadCursor { time, id }) = next {
@@ -71,6 +85,7 @@ async fn search(
 ) -> Result<(Vec<DeadJob>, Option<DeadCursor>)> {
     if let Some(uid) = filter.search.as_ref().filter(|_| after.is_none())
         && let Some(exact) = visit.queue.dead_letter(uid).await?
+        && filter.matches(&exact, visit.queue.now().as_millisecond())
     {
         return Ok((vec![exact], None));
     }
@@ -91,50 +106,54 @@ async fn search(
     Ok((letters, None))
 }
 
-fn bulk_buttons(visit: &Visit, choice: &Choice, which: &str, about: &str) -> Markup {
+fn bulk_buttons(visit: &Visit, choice: &Choice, shown: &Shown, which: &str, about: &str) -> Markup {
+    let letters = format!("{} in {}", plural(number(shown.count), "dead letter"), visit.queue.prefix());
     html! {
         @for (remedy, verb, outcome) in [(Remedy::Retry, "Retry", "They will run again."), (Remedy::Forget, "Forget", "This cannot be undone.")] {
-            @let label = format!("{verb} {which}");
-            (Action::Letters(remedy, choice.clone()).button(visit, &label, about, Some(&format!("{label}? {outcome}"))))
+            @let action = Action::Letters(remedy, choice.clone(), shown.clone());
+            (action.button(visit, &format!("{verb} {which}"), about, Some(&format!("{verb} {letters}? {outcome}"))))
         }
     }
 }
 
-fn cause_row(visit: &Visit, cause: &str, count: u64) -> Markup {
+fn cause_row(visit: &Visit, cause: &str, shown: &Shown) -> Markup {
     let mut parts = cause.splitn(3, '\t');
     let [class, kind, message] = [(); 3].map(|()| parts.next().unwrap_or_default());
     let choice = Choice { cause: cause.to_owned(), ..Choice::default() };
     html! {
-        td.number { a href=(visit.link("/dead", &choice.pairs())) { (number(count)) } }
+        td.number { a href=(visit.link("/dead", &choice.pairs())) { (number(shown.count)) } }
         td { (brief(class, 100)) }
         td { span.tag.warn { (kind) } }
         td.wrap { (brief(message, 200)) }
-        td.actions { (bulk_buttons(visit, &choice, "group", &format!("{} {kind}", brief(class, 100)))) }
+        td.actions { (bulk_buttons(visit, &choice, shown, "group", &format!("{} {kind}", brief(class, 100)))) }
     }
 }
 
-fn letter_buttons(visit: &Visit, id: &str, kind: Kind) -> Markup {
+fn letter_buttons(visit: &Visit, dead: &DeadJob) -> Markup {
+    let (id, action) = (&dead.place.id, |remedy| Action::Letters(remedy, Choice::default(), Shown::only(dead)));
+    let question = format!("Forget job {id} in {}? This cannot be undone.", visit.queue.prefix());
     html! {
-        @if kind != Kind::Malformed { (Action::Letter(Remedy::Retry, id.to_owned()).button(visit, "Retry", id, None)) }
-        (Action::Letter(Remedy::Forget, id.to_owned()).button(visit, "Forget", id, Some("Forget this job? This cannot be undone.")))
+        @if dead.letter.kind != Kind::Malformed { (action(Remedy::Retry).button(visit, "Retry", id, None)) }
+        (action(Remedy::Forget).button(visit, "Forget", id, Some(&question)))
     }
 }
 
-fn letter_row(visit: &Visit, DeadJob { place, letter, .. }: &DeadJob) -> Markup {
+fn letter_row(visit: &Visit, dead @ DeadJob { place, letter, .. }: &DeadJob) -> Markup {
     html! {
         th scope="row" { a href=(visit.link("/letter", &[("id", &place.id)])) { code { (brief(&place.id, 12)) } } }
         td { (ago(letter.failed_at, visit.queue.now())) }
         td { (brief(letter.job_class.as_deref().unwrap_or_default(), 100)) }
         td { span.tag.warn { (letter.kind) } }
         td.wrap { (brief(letter.message.lines().next().unwrap_or_default(), 160)) }
-        td.actions { (letter_buttons(visit, &place.id, letter.kind)) }
+        td.actions { (letter_buttons(visit, dead)) }
     }
 }
 
 pub async fn one(visit: Visit, Query(Wanted { id, .. }): Query<Wanted>) -> Page {
-    let opened = dead_letters::open_one(&visit.queue, &id).await?;
+    let dead = dead_letters::find(&visit.queue, &id).await?;
+    let opened = dead_letters::open(&visit.queue, std::slice::from_ref(&dead)).await?.remove(0);
     let body = html! {
-        .title { h1 { "Dead letter" } .actions { (letter_buttons(&visit, &id, opened.letter.kind)) } }
+        .title { h1 { "Dead letter" } .actions { (letter_buttons(&visit, &dead)) } }
         (facts(opened.facts()))
         @for (title, text) in opened.sections() { (block(title, &text)) }
     };

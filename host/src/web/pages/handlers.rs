@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::config::{ClassPolicy, Granted, Manifest};
 use crate::job::Policy;
-use crate::ops::handlers::trial;
+use crate::ops::handlers::{Seen, trial};
 use crate::store::registry::{Costs, Histogram, Record, Version};
 use crate::text::{ago, roughly};
 use crate::web::actions::Action;
@@ -82,29 +82,33 @@ async fn row(visit: &Visit, name: &str, record: &Record) -> Result<Markup> {
 fn tags(record: &Record) -> Markup {
     html! {
         @if record.paused { " " span.tag.warn { "paused" } }
-        @if let Some(canary) = record.canary { " " span.tag { "v" (canary.version) " canary, " (canary.percent) "%" } }
+        @if let Some(canary) = &record.canary { " " span.tag { "v" (canary.version) " canary, " (canary.percent) "%" } }
         @if let Some(gone) = &record.withdrawn { " " span.tag.warn { "v" (gone.version) " withdrawn" } }
     }
 }
 
 fn buttons(visit: &Visit, name: &str, record: &Record) -> Markup {
+    let (verb, seen, current) = (if record.paused { "Resume" } else { "Pause" }, Seen::of(record), record.current);
     let pause = Action::PauseHandler(name.to_owned(), !record.paused);
     html! {
-        (pause.button(visit, if record.paused { "Resume" } else { "Pause" }, name, None))
-        @if let Some(canary) = record.canary {
-            @let question = format!("Run every job of {name} on version {}?", canary.version);
-            (Action::Promote(name.to_owned()).button(visit, "Promote", name, Some(&question)))
-            (Action::Rollback(name.to_owned(), record.current).button(visit, "End canary", name, None))
+        (pause.button(visit, verb, name, Some(&format!("{verb} {name} on every queue?"))))
+        @if let Some(canary) = record.canary_number() {
+            @let question = format!("Run every job of {name} on version {canary}, on every queue?");
+            (Action::Promote(name.to_owned(), seen).button(visit, "Promote", name, Some(&question)))
+            @let question = format!("End canary version {canary}, and run every job of {name} on version {current}, on every queue?");
+            (Action::Rollback(name.to_owned(), current, seen).button(visit, "End canary", name, Some(&question)))
         } @else if let Some(previous) = record.previous() {
-            (switch_button(visit, "Roll back", previous))
+            (switch_button(visit, "Roll back", record, previous))
         }
     }
 }
 
-fn switch_button(visit: &Visit, label: &str, version: &Version) -> Markup {
+fn switch_button(visit: &Visit, label: &str, record: &Record, version: &Version) -> Markup {
     let (name, number) = (&version.manifest.name, version.number);
-    let question = format!("Run every new job of {name} on version {number}?");
-    Action::Rollback(name.clone(), number).button(visit, label, &format!("{name} version {number}"), Some(&question))
+    let question =
+        format!("Run every new job of {name} on version {number} in place of {}, on every queue?", record.current);
+    let action = Action::Rollback(name.clone(), number, Seen::of(record));
+    action.button(visit, label, &format!("{name} version {number}"), Some(&question))
 }
 
 struct Measure<'a> {
@@ -186,13 +190,13 @@ pub async fn one(visit: Visit, Query(Wanted { name, .. }): Query<Wanted>) -> Pag
         (table("Versions", &["Version", "Deployed", "#Size", "Digest", "#Runs", "#Failed", "#Median time", "Actions"], &versions, ""))
         h2 { "Grants" }
         (granted.map_or_else(|| html! { p.empty { "No worker has taken it up yet." } }, |granted| grants(&granted, stored)))
-        (block("What it asks for", &toml::to_string(manifest).unwrap_or_default()))
+        (block("What it asks for", &toml::to_string(&**manifest).unwrap_or_default()))
     };
     visit.page(Section::Handlers, &name, true, &body)
 }
 
 fn version_row(visit: &Visit, record: &Record, version: &Version, costs: &Costs) -> Markup {
-    let is_canary = record.canary.is_some_and(|canary| canary.version == version.number);
+    let is_canary = record.canary_number() == Some(version.number);
     let [wall, ..] = measures(costs, &Policy::default());
     html! {
         th scope="row" {
@@ -206,7 +210,7 @@ fn version_row(visit: &Visit, record: &Record, version: &Version, costs: &Costs)
         td.number { (number(costs.runs)) }
         td.number.bad[costs.failures > 0] { (percent(costs.failures, costs.runs)) }
         td.number { (wall.at(0.5)) }
-        td.actions { @if version.number != record.current && !is_canary { (switch_button(visit, "Switch to", version)) } }
+        td.actions { @if version.number != record.current && !is_canary { (switch_button(visit, "Switch to", record, version)) } }
     }
 }
 

@@ -22,8 +22,8 @@ const SCHEDULES_SHOWN: usize = 500;
 #[serde(default)]
 pub struct Wanted {
     state: Option<JobState>,
-    skip: u64,
-    after: Option<String>,
+    /// A cursor, as JSON.
+    from: String,
 }
 
 /// The page under the tabs, with the one called `current` chosen.
@@ -63,12 +63,12 @@ fn label(place: JobState) -> &'static str {
     }
 }
 
-pub async fn list(visit: Visit, Query(Wanted { state, skip, after }): Query<Wanted>) -> Page {
-    let (place, start) = (state.unwrap_or(JobState::Processing), PeekCursor { skip, after });
-    let mut next = start.clone();
+pub async fn list(visit: Visit, Query(Wanted { state, from }): Query<Wanted>) -> Page {
+    let place = state.unwrap_or(JobState::Processing);
+    let mut next: PeekCursor = serde_json::from_str(&from).unwrap_or_default();
     let found = jobs::page(&visit.queue, place, &mut next, PAGE).await?;
     let more = !visit.queue.peek(place, &mut next.clone(), 1).await?.is_empty();
-    let rows: Vec<_> = found.iter().map(|job| row(&visit, place, job, &start)).collect();
+    let rows: Vec<_> = found.iter().map(|job| row(&visit, place, job)).collect();
     let detail = match place {
         JobState::Processing => "Progress",
         JobState::Ready => "Note",
@@ -79,8 +79,7 @@ pub async fn list(visit: Visit, Query(Wanted { state, skip, after }): Query<Want
         @if place == JobState::Held { (reasons(&visit).await?) }
         (table(label(place), &["Job", "Class", "Params", "#Attempts", detail, "Actions"], &rows, "There are none."))
         @if more {
-            @let (skip, after) = (next.skip.to_string(), next.after.unwrap_or_default());
-            p { a href=(visit.link("/jobs", &[("state", &place.to_string()), ("skip", &skip), ("after", &after)])) { "Next page" } }
+            p { a href=(visit.link("/jobs", &[("state", &place.to_string()), ("from", &serde_json::json!(next).to_string())])) { "Next page" } }
         }
     };
     tabbed(&visit, label(place), body).await
@@ -99,7 +98,7 @@ fn time_until(time: Timestamp, now: Timestamp) -> String {
     time.duration_since(now).try_into().map_or("now".to_owned(), |wait| format!("in {}", roughly(wait)))
 }
 
-fn row(visit: &Visit, place: JobState, job: &JobView, page: &PeekCursor) -> Markup {
+fn row(visit: &Visit, place: JobState, job: &JobView) -> Markup {
     let cancelled = job.state == "cancelled";
     html! {
         th scope="row" { code { (job.uid) } @if cancelled { " " span.tag.warn { "cancelled" } } }
@@ -115,24 +114,25 @@ fn row(visit: &Visit, place: JobState, job: &JobView, page: &PeekCursor) -> Mark
             }
         }
         td.actions {
-            @if !cancelled && !job.uid.is_empty() {
-                @if place == JobState::Delayed { (Action::RunNow(job.uid.clone(), page.clone()).button(visit, "Run now", &job.uid, None)) }
-                (Action::Cancel(job.uid.clone()).button(visit, "Cancel", &job.uid, Some("Cancel this job? It will not be retried.")))
+            @if let Some(seen) = job.version.as_ref().filter(|_| !cancelled && !job.uid.is_empty()) {
+                @if place == JobState::Delayed { (Action::RunNow(job.uid.clone(), seen.clone()).button(visit, "Run now", &job.uid, None)) }
+                (Action::Cancel(job.uid.clone(), seen.clone()).button(visit, "Cancel", &job.uid, Some(&format!("Cancel job {} in {}? It will not be retried.", job.uid, visit.queue.prefix()))))
             }
         }
     }
 }
 
 pub async fn schedules(visit: Visit) -> Page {
-    let row = |Scheduled { schedule, next_at }: &Scheduled| {
-        let remove = Action::RemoveSchedule(schedule.name.clone());
+    let row = |Scheduled { schedule, next_at, digest }: &Scheduled| {
+        let remove = Action::RemoveSchedule(schedule.name.clone(), digest.clone());
+        let question = format!("Remove the schedule {} from {}?", schedule.name, visit.queue.prefix());
         html! {
             th scope="row" { (brief(&schedule.name, 200)) }
             td { code { (schedule.timing) } }
             td { (brief(&schedule.job_class, 100)) }
             td.wrap { code { (brief(schedule.params.get(), 120)) } }
             td { time datetime=(next_at) title=(next_at) { (time_until(*next_at, visit.queue.now())) } }
-            td.actions { (remove.button(&visit, "Remove", &schedule.name, Some("Remove this schedule?"))) }
+            td.actions { (remove.button(&visit, "Remove", &schedule.name, Some(&question))) }
         }
     };
     let rows: Vec<_> = visit.queue.schedules().await?.iter().take(SCHEDULES_SHOWN).map(row).collect();

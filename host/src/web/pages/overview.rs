@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use crate::ops::status::{Status, status};
 use crate::store::queue::Flow;
 use crate::store::registry::WorkerInfo;
-use crate::text::{ago, plural, roughly_in_seconds};
+use crate::text::{ago, roughly_in_seconds};
 use crate::web::actions::Action;
 use crate::web::chart::chart;
 use crate::web::html::{Section, brief, number, table};
@@ -45,9 +45,7 @@ fn warnings(status: &Status) -> Markup {
     html! {
         @if status.counts.paused { p.warning { "This queue is paused." } }
         @if status.workers.is_empty() { p.warning { "No worker serves this queue. Start one with " code { "jobcell work" } "." } }
-        @if status.counts.unowned > 0 {
-            p.warning { "No jobcell worker owns " (plural(status.counts.unowned, "running job")) ". See " code { "jobcell recover" } "." }
-        }
+        @for (_, trouble) in status.troubles() { p.warning { (trouble) } }
         @for held in status.held_for.iter().filter(|held| held.needs_a_person).take(5) {
             p.warning { (number(held.jobs)) " held: " (brief(&held.reason, 300)) "." }
         }

@@ -54,15 +54,16 @@ pub async fn judge_canaries<'a>(
         }
         registry.add_to_trial(version, counts).await?;
         let trial = registry.trial(version).await?;
-        let still_on_trial =
-            |record: &&Arc<Record>| record.canary.is_some_and(|canary| canary.version == version.number);
+        let still_on_trial = |record: &&Arc<Record>| record.canary_number() == Some(version.number);
         let Some(record) = snapshot.handlers.get(name).filter(still_on_trial).filter(|_| trial.is_clearly_worse())
         else {
             continue;
         };
-        let withdrawn = Some(Withdrawn { version: version.number, reason: trial.to_string() });
-        let mut next = snapshot.clone();
-        next.handlers.insert(name.to_owned(), Arc::new(Record { canary: None, withdrawn, ..Record::clone(record) }));
+        let (mut next, mut record) = (snapshot.clone(), Record::clone(record));
+        record.withdrawn =
+            Some(Withdrawn { version: version.number, reason: trial.to_string(), ..Withdrawn::default() });
+        record.canary = None;
+        next.handlers.insert(name.to_owned(), Arc::new(record));
         if registry.commit(snapshot, &next, &[]).await?.is_some() {
             tracing::warn!(handler = name, version = version.number, "withdrew the canary: {trial}");
         }

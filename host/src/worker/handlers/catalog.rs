@@ -1,15 +1,16 @@
 //! The handlers that this worker knows of at one moment, and which of them serves a class.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::canary::Canary;
 use super::version::LoadedVersion;
-use crate::config::{EffectiveConfig, Granted, OperatorFile, Size};
-use crate::job::{Entry, Gate, Limits, Ran, Routes};
+use crate::config::{EffectiveConfig, Granted, NotProvided, OperatorFile, Size};
+use crate::job::{Entry, Gate, Limits, Pattern, Ran, Routes};
 use crate::share::HandlerId;
 use crate::store::registry::{Record, Snapshot, Version};
 use crate::worker::scheduler::{self, Availability};
@@ -17,7 +18,8 @@ use crate::worker::scheduler::{self, Availability};
 #[derive(Default)]
 pub struct Catalog {
     handlers: HashMap<String, Arc<Handler>>,
-    routes: Routes<Arc<Handler>>,
+    /// `None` keeps a class from a handler that has ceded it.
+    routes: Routes<Option<Arc<Handler>>>,
     grants: Arc<OperatorFile>,
     /// The most that a handler's `memory` may be.
     memory_budget: u64,
@@ -29,6 +31,9 @@ pub struct Handler {
     /// The current version, or why this worker will not serve it.
     pub current: Result<Arc<LoadedVersion>, String>,
     pub canary: Option<Canary>,
+    /// Whether it is refused only since this machine lacks a secret or a folder.
+    is_not_provided_for: bool,
+    ceded_classes: Vec<Pattern>,
     record: Arc<Record>,
 }
 
@@ -41,23 +46,58 @@ impl Catalog {
     pub fn next(&self, snapshot: &Snapshot, grants: &Arc<OperatorFile>) -> Self {
         let mut next = Self { grants: grants.clone(), ..Self::empty(self.memory_budget) };
         let same_grants = Arc::ptr_eq(grants, &self.grants);
-        let handler = |name: &String, record: &Arc<Record>| match self.handlers.get(name) {
-            Some(old) if same_grants && old.record == *record => old.clone(),
-            old => Arc::new(Handler::new(&next, name, record, old)),
+        let handler = |name: &String, record: &Arc<Record>| {
+            let longer_names = snapshot.handlers.range::<String, _>((Excluded(name), Unbounded));
+            let longer_names =
+                longer_names.map(|(other, _)| other.as_str()).take_while(|other| other.starts_with(name));
+            let ceded = EffectiveConfig::classes_ceded(name, longer_names, grants);
+            match self.handlers.get(name) {
+                Some(old)
+                    if same_grants
+                        && old.record == *record
+                        && old.ceded_classes == ceded
+                        && !self.can_provide_for(old) =>
+                {
+                    old.clone()
+                }
+                old => Arc::new(Handler::new(&next, name, record, ceded, old)),
+            }
         };
         next.handlers = snapshot.handlers.iter().map(|(name, record)| (name.clone(), handler(name, record))).collect();
         // A handler that is refused still keeps its classes from others here, unless it has no right to them.
-        let claims = snapshot.claims().map(|(class, name)| (class, next.handlers[name].clone()));
-        next.routes = claims
-            .filter(|(_, handler)| {
-                handler.current.is_ok() || EffectiveConfig::may_serve(&handler.record.current().manifest, grants)
-            })
-            .collect();
+        let claims = snapshot.claims().map(|(class, name)| (class, &next.handlers[name])).filter(|(class, handler)| {
+            (handler.current.is_ok() || EffectiveConfig::may_serve(&handler.record.current().manifest, grants))
+                && !handler.ceded_classes.iter().any(|ceded| ceded.covers(class))
+        });
+        let ceded = next.handlers.values().flat_map(|handler| &handler.ceded_classes).map(|class| (class, None));
+        next.routes = ceded.chain(claims.map(|(class, handler)| (class, Some(handler.clone())))).collect();
         next
+    }
+
+    /// Whether a secret or a folder that was missing has since appeared.
+    pub fn can_provide_more(&self) -> bool {
+        self.handlers().any(|handler| self.can_provide_for(handler))
+    }
+
+    fn can_provide_for(&self, handler: &Handler) -> bool {
+        handler.is_not_provided_for && self.config_for(handler.record.current()).is_ok()
+    }
+
+    /// What keeps this worker from doing its job. One handler's own fault does not, while others can be served.
+    pub fn unfitness(&self) -> Option<String> {
+        let serves_none = self.handlers().all(|handler| handler.refusal().is_some());
+        let handler = self.handlers().find(|handler| serves_none || handler.is_not_provided_for)?;
+        Some(format!("cannot serve {}: {}", handler.name, handler.refusal()?))
     }
 
     /// What a version would get on this worker, or why it cannot run here.
     pub fn config_for(&self, version: &Version) -> Result<EffectiveConfig> {
+        if let Some(fault) = &version.manifest.fault {
+            bail!(
+                "a newer jobcell deployed `{}`, with a setting that this one cannot read ({fault}); upgrade this one",
+                version.manifest.name
+            );
+        }
         let config = EffectiveConfig::new(&version.manifest, &self.grants)?;
         let asked = config.policies().map(|policy| policy.memory).max().unwrap_or(0);
         ensure!(
@@ -75,7 +115,7 @@ impl Catalog {
     }
 
     pub fn route(&self, class: &str) -> Option<&Arc<Handler>> {
-        self.routes.get(class)
+        self.routes.get(class)?.as_ref()
     }
 
     pub fn handler(&self, name: &str) -> Option<&Arc<Handler>> {
@@ -104,6 +144,16 @@ impl Catalog {
             .collect()
     }
 
+    /// The gates whose lanes had their turns set under limits that have changed since `old`.
+    pub fn gates_with_new_limits(&self, old: &Self) -> Vec<Gate> {
+        let limits = |handler: &Arc<Handler>| Some(handler.current.as_ref().ok()?.config.limits.clone());
+        let changed = old.handlers().filter_map(|old| {
+            let (before, after) = (limits(old).filter(Limits::any)?, self.handler(&old.name).and_then(limits));
+            (after.as_ref() != Some(&before)).then(|| Vec::from_iter(before.gates(&old.name)))
+        });
+        changed.flatten().collect()
+    }
+
     pub fn canaries(&self) -> impl Iterator<Item = (&str, &Canary)> {
         self.handlers().filter_map(|handler| Some((handler.name.as_str(), handler.canary.as_ref()?)))
     }
@@ -114,9 +164,23 @@ impl Catalog {
 }
 
 impl Handler {
-    fn new(catalog: &Catalog, name: &str, record: &Arc<Record>, old: Option<&Arc<Self>>) -> Self {
-        let prepare = |version: &Version| Ok(LoadedVersion::new(version.clone(), catalog.config_for(version)?));
-        let current = prepare(record.current()).map_err(|error: anyhow::Error| format!("{error:#}"));
+    fn new(catalog: &Catalog, name: &str, record: &Arc<Record>, ceded: Vec<Pattern>, old: Option<&Arc<Self>>) -> Self {
+        let prepare = |version: &Version| {
+            let mut config = catalog.config_for(version)?;
+            config.limits.since = record.created_at;
+            config.cede(ceded.clone());
+            anyhow::Ok(LoadedVersion::new(version.clone(), config))
+        };
+        let current = prepare(record.current());
+        let is_not_provided_for = current.as_ref().is_err_and(|error| error.is::<NotProvided>());
+        let current = current.map_err(|error| format!("{error:#}"));
+        if let keys @ [_, ..] = &record.current().manifest.unknown_keys[..] {
+            tracing::warn!(
+                handler = name,
+                ?keys,
+                "a newer jobcell deployed this handler, with keys that this one ignores"
+            );
+        }
         if let Err(reason) = &current {
             tracing::error!(handler = name, reason, "cannot serve a handler, so its jobs are left to other workers");
         } else if old.is_some_and(|old| old.record.current != record.current) {
@@ -126,7 +190,15 @@ impl Handler {
         let canary =
             record.canary_version().and_then(|(version, percent)| Some(Canary::new(prepare(version).ok()?, percent)));
         let id = old.map_or_else(HandlerId::unused, |old| old.id);
-        Self { id, name: name.to_owned(), current, canary, record: record.clone() }
+        Self {
+            id,
+            name: name.to_owned(),
+            current,
+            canary,
+            is_not_provided_for,
+            ceded_classes: ceded,
+            record: record.clone(),
+        }
     }
 
     /// The stable version, if this worker may start the handler's jobs.
@@ -157,7 +229,7 @@ impl Handler {
         }
     }
 
-    fn refusal(&self) -> Option<String> {
+    pub fn refusal(&self) -> Option<String> {
         self.current.as_ref().map_or_else(|reason| Some(reason.clone()), |version| version.load_failure())
     }
 }

@@ -1,4 +1,4 @@
-//! Decides what becomes of a reserved job. A new reason to hold one is a [`HoldReason`], given in [`Admitter::admit`].
+//! Decides what becomes of a reserved job. A new reason to hold one is a [`HoldReason`], given in [`Admitter::decide`].
 
 use std::time::{Duration, Instant};
 
@@ -25,6 +25,8 @@ pub struct Candidate<'a, H> {
     pub handler: Option<&'a H>,
     /// The pull that took it from a lane, if any.
     pub origin: Option<&'a Pull>,
+    /// Whether it was held there before its handler's `key` changed.
+    pub is_in_wrong_lane: bool,
     pub entry_bytes: usize,
     pub crashes: u32,
     pub interruptions: u32,
@@ -101,8 +103,8 @@ pub struct Admitter<'a, H, Job> {
     pub storage_full: &'a HashSet<HandlerId>,
     pub follow_ups: &'a UnreadFollowUps,
     pub deployed: Deployed,
-    /// Held jobs take more of Redis than ready ones, so none is held by choice while it is full.
-    pub is_redis_full: bool,
+    /// Held jobs take more of Redis than ready ones, so only so many are held by choice while it is full.
+    pub is_too_full_to_hold: bool,
     /// How long the jobs may wait to start.
     pub patience: Duration,
     pub now: Instant,
@@ -183,7 +185,7 @@ impl<H: Handler, Job> Admitter<'_, H, Job> {
     }
 
     fn may_pass_over(&self) -> bool {
-        self.deployed.is_shared() && !self.is_redis_full
+        self.deployed.is_shared() && !self.is_too_full_to_hold
     }
 
     fn seen(&mut self, handler: &H) -> &mut Seen {
@@ -213,5 +215,6 @@ impl<H: Handler, Job> Admitter<'_, H, Job> {
 
 fn has_permits<H: Handler>(job: &Candidate<H>, handler: &H, limits: &Limits) -> bool {
     let gate = limits.gate_for(handler.name(), job.class);
-    !limits.hold_at(&gate) || job.origin.is_some_and(|pull| pull.gate == gate && pull.limits == limits.at(&gate))
+    let is_right = |pull: &Pull| pull.gate == gate && pull.limits == limits.at(&gate) && !job.is_in_wrong_lane;
+    !limits.hold_at(&gate) || job.origin.is_some_and(is_right)
 }

@@ -28,6 +28,8 @@ pub struct Unfinished {
     pub has_settlements: bool,
     /// Whether something else calls for an exchange now.
     pub is_urgent: bool,
+    /// Whether a dead worker's jobs are yet to be recovered, which this one may be the only one to do.
+    pub awaits_recovery: bool,
 }
 
 #[derive(Debug)]
@@ -54,7 +56,11 @@ impl<H: Handler, Job> Scheduler<H, Job> {
             return Command::Survey;
         }
         let is_idle = unfinished.jobs == 0 && !unfinished.has_settlements;
-        if is_idle && (is_closed || (self.stop_when_empty && state.is_empty())) {
+        let is_done = is_idle && !unfinished.awaits_recovery;
+        if self.stop_when_empty && !is_closed {
+            self.stop_if_all_empty(queue, is_done, now);
+        }
+        if is_done && self.is_closed() {
             self.note_unavailable(queue);
             return Command::Finish;
         }
@@ -78,6 +84,25 @@ impl<H: Handler, Job> Scheduler<H, Job> {
             !is_idle || self.selector.work(queue) != Work::None || !self.run_queue.shares.blocked_handlers.is_empty();
         let until = if is_busy { state.alarm(now).min(now + BUSY_TICK) } else { state.alarm(now) };
         Command::Wait { until, watches_ready: state.ready_since.is_none() }
+    }
+
+    /// Once all the queues seem empty, each is looked at again, since a job may have come while another was busy.
+    fn stop_if_all_empty(&mut self, queue: usize, is_done: bool, now: Instant) {
+        let is_stuck = self.only_handler.as_ref().is_some_and(|handler| !handler.availability().is_hopeful());
+        self.queues[queue].is_drained = is_done && self.queues[queue].is_empty(is_stuck);
+        self.drained_since.take_if(|_| !self.queues[queue].is_drained);
+        if !self.queues.iter().all(|state| state.is_drained) {
+            return;
+        }
+        match self.drained_since {
+            Some(since) if self.queues.iter().all(|state| state.heard_at > since) => self.close(),
+            Some(_) => return,
+            None => {
+                self.queues.iter_mut().for_each(|state| state.look_at = now);
+                self.drained_since = Some(now);
+            }
+        }
+        self.has_news_for_queues = true;
     }
 
     fn work_in(&mut self, queue: usize, now: Instant) -> Work {
@@ -104,7 +129,8 @@ impl<H: Handler, Job> Scheduler<H, Job> {
         }
         let starts_left =
             usize::try_from(run_queue.starts_left).unwrap_or(usize::MAX).saturating_sub(run_queue.waiting());
-        let common = run_queue.room(now).map(|room| room.min(state.follow_ups.most_to_fetch(now)));
+        let common =
+            run_queue.room(!state.is_too_full_to_hold, now).map(|room| room.min(state.follow_ups.most_to_fetch(now)));
         let mut puller = Puller { run_queue, turn, rotation: state.rotation, now };
         let mut most_ready = common.unwrap_or(0);
         if let Some(handler) = self.only_handler.as_ref().filter(|_| most_ready > 0) {
@@ -126,7 +152,7 @@ impl<H: Handler, Job> Scheduler<H, Job> {
         let least =
             least.max(if self.deployed.is_shared() { from_quick_backlogs.min(MAX_LOOK_AHEAD).div_ceil(2) } else { 0 });
         let look_ahead =
-            if state.is_redis_full { 0 } else { state.look_ahead.max(if common.is_some() { least } else { 0 }) };
+            if state.is_too_full_to_hold { 0 } else { state.look_ahead.max(if common.is_some() { least } else { 0 }) };
         let most = (common.unwrap_or(0) + for_slow_lines).min(starts_left);
         FetchRequest {
             pulls: if most > 0 { pulls } else { Vec::new() },
@@ -205,6 +231,7 @@ impl<Job> Puller<'_, Job> {
                 gate: gate.clone(),
                 most: most / gates.len(),
                 limits: limited(group).map(|limits| limits.at(gate)).unwrap_or_default(),
+                since: limited(group).map_or(0, |limits| limits.since),
             }));
         }
         all

@@ -105,6 +105,11 @@ impl MemoryAccount {
         }
     }
 
+    /// One job may have mapped much that it never touched, and until another runs, nothing could show that.
+    pub fn doubt_mapped(&mut self) {
+        self.mapped = (self.mapped / 2).max(self.resident.min(self.mapped));
+    }
+
     /// So that a job that was stopped for want of `bytes` does not start again without them.
     pub fn learn_from_evicted(&mut self, bytes: u64) {
         self.resident = self.resident.max(bytes);

@@ -4,6 +4,7 @@
 //! | file | decides |
 //! | --- | --- |
 //! | `state` | nothing: it takes each event to the parts below |
+//! | `queue_state`, `gates`, `handler` | nothing: they are what it knows of a queue, its held jobs, and a handler |
 //! | `fetching` | what to ask Redis for, and when |
 //! | `queue_selector` | which queue may reserve next |
 //! | `admission` | whether a reserved job runs, is held or is dropped |

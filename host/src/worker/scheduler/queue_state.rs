@@ -29,8 +29,10 @@ pub struct QueueState<H> {
     pub look_at: Instant,
     /// When the next schedule is due.
     pub tick_at: Option<Instant>,
+    /// Whether it has been found empty, with nothing in hand, since the last reply.
+    pub is_drained: bool,
     pub is_paused: bool,
-    pub is_redis_full: bool,
+    pub is_too_full_to_hold: bool,
     /// When the queue's rate allows the next job.
     pub ready_at: Instant,
     /// How many more to take from `ready` than there is room to run.
@@ -55,8 +57,9 @@ impl<H: Handler> QueueState<H> {
             heard_at: now,
             look_at: now,
             tick_at: None,
+            is_drained: false,
             is_paused: false,
-            is_redis_full: false,
+            is_too_full_to_hold: false,
             ready_at: now,
             look_ahead: 0,
             opened_by_others: (0, 0),
@@ -67,14 +70,14 @@ impl<H: Handler> QueueState<H> {
     }
 
     pub fn note_reply(&mut self, reply: &Reply, now: Instant) {
-        self.heard_at = now;
+        (self.heard_at, self.is_drained) = (now, false);
         let times = reply.next_due.into_iter().chain(reply.next_release);
         self.look_at = now + times.map(|time| reply.until(time)).fold(LOOK_EVERY, Duration::min);
         self.awaits_release = reply.next_release.is_some();
         self.tick_at = reply.next_tick.map(|tick| now + reply.until(tick));
         self.ready_at = now + reply.ready_at.map_or(Duration::ZERO, |time| reply.until(time));
         self.ready_since = (reply.ready > 0).then(|| self.ready_since.unwrap_or(now));
-        (self.is_paused, self.is_redis_full) = (reply.paused, reply.is_full);
+        (self.is_paused, self.is_too_full_to_hold) = (reply.paused, reply.is_too_full_to_hold);
         self.opened_here += reply.gates_opened_here;
         self.opened_by_others.0 = reply.gates_opened.wrapping_sub(self.opened_here);
         self.rotation += usize::from(reply.gates.values().any(|gate| gate.pulled > 0));
@@ -120,12 +123,12 @@ impl<H: Handler> QueueState<H> {
         }
     }
 
-    /// Whether nothing is left that this worker would run, delayed jobs aside.
-    pub fn is_empty(&self) -> bool {
+    /// Whether nothing is left that this worker would run, delayed jobs aside. `is_stuck` says that it can run none from `ready`.
+    pub fn is_empty(&self, is_stuck: bool) -> bool {
         let mut held = self.open_groups().map(|(_, group)| group).filter(|group| group.waiting > 0);
         let has_held = held.any(|group| group.handler.as_ref().is_none_or(|it| it.availability().is_hopeful()));
         let may_have_more = self.awaits_release || self.survey_after.is_none() || self.next_survey().is_some();
-        self.is_paused || !(self.ready_since.is_some() || has_held || may_have_more)
+        self.is_paused || !((self.ready_since.is_some() && !is_stuck) || has_held || may_have_more)
     }
 
     /// The next time at which there may be something to do.

@@ -152,8 +152,8 @@ impl<Job> RunQueue<Job> {
     }
 
     /// How many jobs to fetch before it is known whose they are, or `None` while enough are in hand.
-    /// Slow lines do not count, so that they hold up no one else.
-    pub fn room(&mut self, now: Instant) -> Option<usize> {
+    /// While their surplus can be held, slow lines do not count, so that they hold up no one else.
+    pub fn room(&mut self, can_hold: bool, now: Instant) -> Option<usize> {
         let (running, cores) = (self.shares.all_running() as usize, self.prefetch.cores);
         let capacity =
             Capacity { free_cores: cores, running, free_slots: self.shares.slots.free() as usize, sharers: 1 };
@@ -161,7 +161,7 @@ impl<Job> RunQueue<Job> {
         let stuck_since = |time: Instant| now > time + 2 * self.prefetch.horizon();
         let lines = self.order.iter().map(|id| &self.lines[id]);
         let slow = lines.filter(|line| line.own_low_water.is_some() || line.moved_at.is_some_and(stuck_since));
-        let in_slow_lines: usize = slow.map(|line| line.jobs.len()).sum();
+        let in_slow_lines: usize = slow.filter(|_| can_hold).map(|line| line.jobs.len()).sum();
         self.low_water = window / 2 + in_slow_lines;
         self.is_low().then(|| window + in_slow_lines - self.waiting)
     }

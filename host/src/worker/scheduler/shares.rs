@@ -1,7 +1,7 @@
 //! Who holds the worker's slots, entry bytes and memory. Each is a [`Pool`], so one rule shares all three.
 
 use std::collections::BTreeSet;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 
@@ -10,6 +10,7 @@ use crate::share::{HandlerId, Pool};
 
 /// So that freeing memory stays cheap, only a handler's oldest blocked tasks are offered it.
 const OFFERS_PER_HANDLER: usize = 16;
+const DOUBT_AFTER: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Resource {
@@ -265,6 +266,10 @@ impl Shares {
     pub fn tick(&mut self, now: Instant) {
         for handler in Vec::from_iter(self.memory.holdings().map(|(handler, _)| handler)) {
             self.with_account(handler, |account| account.lower_promises(now));
+        }
+        let idle = self.memory.wants().filter(|want| want.held == 0 && now >= want.since + DOUBT_AFTER);
+        for handler in Vec::from_iter(idle.map(|want| want.handler)) {
+            self.with_account(handler, MemoryAccount::doubt_mapped);
         }
         self.offer_memory();
         for handler in self.blocked_handlers.clone() {

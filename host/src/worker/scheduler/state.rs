@@ -37,6 +37,8 @@ pub struct Scheduler<H, Job> {
     pub(super) deployed: Deployed,
     pub(super) only_handler: Option<H>,
     pub(super) stop_when_empty: bool,
+    /// Since when every queue has seemed empty.
+    pub(super) drained_since: Option<Instant>,
     pub(super) has_news_for_queues: bool,
     ticked_at: Instant,
 }
@@ -59,6 +61,7 @@ impl<H: Handler, Job> Scheduler<H, Job> {
             deployed: Deployed { handlers: 0, forwards_unknown: settings.forwards_unknown },
             only_handler: None,
             stop_when_empty: settings.stop_when_empty,
+            drained_since: None,
             has_news_for_queues: false,
             ticked_at: now,
         }
@@ -121,6 +124,11 @@ impl<H: Handler, Job> Scheduler<H, Job> {
 
     pub fn free_memory(&self) -> u64 {
         self.run_queue.shares.memory.free()
+    }
+
+    /// The handlers whose `max_stored` is full in some queue.
+    pub fn waiting_for_storage(&self) -> impl Iterator<Item = HandlerId> {
+        self.queues.iter().flat_map(|queue| queue.storage_full.iter().copied())
     }
 
     pub fn waiting_for_memory(&self) -> impl Iterator<Item = HandlerId> {
@@ -197,14 +205,14 @@ impl<H: Handler, Job> Scheduler<H, Job> {
         let patience = self.patience().min(reply.rate.map_or(Duration::MAX, RateLimit::leeway));
         let (run_queue, deployed, state) = (&mut self.run_queue, self.deployed, &mut self.queues[queue]);
         state.note_reply(reply, now);
-        let (gates, is_redis_full, seen) = (&mut state.gates, state.is_redis_full, Default::default());
+        let (gates, is_too_full_to_hold, seen) = (&mut state.gates, state.is_too_full_to_hold, Default::default());
         let mut admitter = Admitter {
             run_queue,
             gates,
             storage_full: &state.storage_full,
             follow_ups: &state.follow_ups,
             deployed,
-            is_redis_full,
+            is_too_full_to_hold,
             patience,
             now,
             seen,

@@ -26,6 +26,7 @@ pub struct Monitor {
     /// How many loops are working, and how many cannot reach Redis.
     working: Arc<AtomicUsize>,
     troubled: Arc<AtomicUsize>,
+    unfitness: Arc<Mutex<Option<String>>>,
     metrics: Option<Arc<Metrics>>,
 }
 
@@ -106,9 +107,17 @@ impl Monitor {
         Self { metrics: Some(Arc::new(Metrics::new())), ..Self::default() }
     }
 
-    /// Whether the worker has started, is not stopping, and can reach Redis.
-    pub fn is_ready(&self) -> bool {
-        self.working.load(Relaxed) > 0 && self.troubled.load(Relaxed) == 0
+    /// Why the worker cannot be relied on to run jobs, if it cannot.
+    pub fn unreadiness(&self) -> Option<String> {
+        match (self.working.load(Relaxed), self.troubled.load(Relaxed)) {
+            (0, _) => Some("starting or stopping".to_owned()),
+            (_, 1..) => Some("out of touch with Redis".to_owned()),
+            _ => self.unfitness.lock().clone(),
+        }
+    }
+
+    pub(in crate::worker) fn set_unfitness(&self, reason: Option<String>) {
+        *self.unfitness.lock() = reason;
     }
 
     pub(in crate::worker) fn mark_working(&self) -> Mark {
@@ -146,7 +155,7 @@ impl Monitor {
     /// In the OpenMetrics text format, with the counts and the oldest job's age in seconds for each of `queues`.
     pub fn render(&self, queues: &[(&str, Counts, u64)]) -> String {
         let (Some(metrics), mut text) = (&self.metrics, String::new()) else { return String::new() };
-        metrics.ready.set(self.is_ready().into());
+        metrics.ready.set(self.unreadiness().is_none().into());
         metrics.queue_jobs.clear();
         metrics.oldest.clear();
         for (prefix, counts, oldest) in queues {

@@ -50,7 +50,7 @@ impl Report<'_> {
             End::Release { .. } if self.run.is_some_and(|run| run.failure.is_some()) => Happening::Retry,
             End::Release { .. } => Happening::Snoozed,
             End::Discard(_) => Happening::Dead,
-            End::Hold(_) => Happening::Held,
+            End::Hold(_) | End::ClaimKey { .. } => Happening::Held,
             End::PutBack { .. } | End::SetAside { .. } => Happening::Interrupted,
             End::Cancel => Happening::Cancelled,
             End::Forward => Happening::Forwarded,

@@ -9,6 +9,8 @@ return cjson.encode({
   done = tonumber(meta.done) or 0,
   failed = tonumber(meta.failed) or 0,
   unowned = math.max(0, list.processing_count() - (driver == list and tonumber(meta.owned) or 0)),
+  expired_leases = call('ZCOUNT', key.leases, 0, '(' .. whole(now)),
+  misdated = count_misdated(),
   cancelled = tonumber(meta.cancelled) or 0,
   paused = meta.paused ~= nil,
   rate = meta.rate and cjson.decode(meta.rate),

@@ -7,6 +7,7 @@
 -- SEQUENCE:ends  { count, first, last } of a delivery of which nothing is settled yet
 -- sequence  the number of the last exchange
 -- reply     its reply, less the entries, for a consumer that asks again
+-- withdrawn  SEQUENCE:SLOT → uid, as JSON, of the jobs that a cancel took from it and that it has yet to settle
 
 local deliveries = {}
 
@@ -18,21 +19,33 @@ function deliveries.sequences(owned)
   return sequences
 end
 
-function deliveries.large_field(sequence, slot)
+function deliveries.place(sequence, slot)
   return whole(sequence) .. ':' .. slot
 end
 
-function deliveries.entry(owned, sequence, slot, stored)
-  return type(stored) == 'number' and call('HGET', owned, deliveries.large_field(sequence, slot)) or stored
+function deliveries.withdrawn(owned)
+  return cjson.decode(call('HGET', owned, 'withdrawn') or '{}')
 end
 
--- Calls `visit` with the entries that a consumer owns, until it has had `most`.
-function deliveries.each_entry(owned, visit, most)
+function deliveries.set_withdrawn(owned, withdrawn)
+  return next(withdrawn) and call('HSET', owned, 'withdrawn', cjson.encode(withdrawn)) or call('HDEL', owned, 'withdrawn')
+end
+
+function deliveries.entry(owned, sequence, slot, stored)
+  return type(stored) == 'number' and call('HGET', owned, deliveries.place(sequence, slot)) or stored
+end
+
+-- The uid of an entry that came without one. `Token::spare_uid` makes the same.
+function deliveries.spare_uid(consumer, sequence, slot)
+  return consumer .. string.format('%012x%04x', sequence, slot)
+end
+
+-- Calls `visit` with the sequence, slot and stored entry of each reservation after those given, until it returns true.
+function deliveries.each(owned, after_sequence, after_slot, visit)
   for _, sequence in ipairs(deliveries.sequences(owned)) do
-    if most <= 0 then return end
-    for slot, entry in ipairs(cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries) do
-      if entry and most > 0 then visit(deliveries.entry(owned, sequence, slot, entry)) end
-      most = most - (entry and 1 or 0)
+    local entries = sequence >= after_sequence and cmsgpack.unpack(call('HGET', owned, whole(sequence))).entries or {}
+    for slot = sequence == after_sequence and after_slot + 1 or 1, #entries do
+      if entries[slot] and visit(sequence, slot, entries[slot]) then return end
     end
   end
 end

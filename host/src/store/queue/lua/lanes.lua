@@ -2,22 +2,24 @@
 --
 -- held   members `LANE\0PLACE ENTRY`, in lexical order
 -- turns  members `GATE\0TIME PLACE KEY`: when each lane is next worth a look
--- lanes  lane → { waiting, turn, refused }, with the state that limits.lua keeps
+-- lanes  lane → { waiting, largest, turn, refused, charged_until }, with the state that limits.lua keeps
 -- gates  gate → how many jobs wait in its lanes
 --
 -- Two lanes hold no jobs, only the state of limits: `\1` for those on the whole gate, and `\2` for the operator's rate.
 -- A class with limits of its own has the gate `handler:NAME:CLASS`, and its jobs count in the lanes of `handler:NAME` too.
 
-local lanes = { gates_opened = 0 }
+local lanes = {}
 do
   local PLACE_DIGITS, TIME_DIGITS = 16, 13
   -- Places count up from here for the back of a lane, and down for its front.
   local MIDDLE = 2 ^ 50
   -- A lane may take this share of a large pull in one turn, which spares looking at a lane for every job.
   local TURN_SHARE = 1 / 32
+  -- Keys of a shorter window are forgotten before they could fill Redis.
+  local BYTES_PER_KEY, CHARGED_WINDOWS_FROM = 500, 60000
 
   local opened, changed, gate_changes, new_gates, new_members, pulled_members = {}, {}, {}, {}, {}, {}
-  local places_used = 0
+  local places_used, gates_opened, has_put_back = 0, 0, false
 
   local function next_place(sign)
     places_used = places_used + 1
@@ -74,20 +76,24 @@ do
     if lane.state.waiting > 0 and turn_time(lane.state.turn) > now then set_turn(lane, now) end
   end
 
-  function lanes.member(name, place, entry)
-    return name .. '\0' .. string.format('%016d', place) .. entry
-  end
-
-  function lanes.entry_of(name, member)
-    return string.sub(member, #name + PLACE_DIGITS + 2)
-  end
-
   function lanes.hold(name, entry, at_front)
     local lane = open(name)
     change_waiting(lane, 1)
-    if lane.state.waiting == 1 then set_turn(lane, now) end
+    local state = lane.state
+    has_put_back = has_put_back or at_front
+    if state.waiting == 1 then set_turn(lane, now) end
+    state.largest = state.waiting == 1 and #entry or state.largest and math.max(state.largest, #entry)
     new_members[#new_members + 1] = '0'
-    new_members[#new_members + 1] = lanes.member(name, next_place(at_front and -1 or 1), entry)
+    new_members[#new_members + 1] = name .. '\0' .. string.format('%016d', next_place(at_front and -1 or 1)) .. entry
+  end
+
+  -- `position` is a member's lane and place. Returns whether the entry was still there.
+  function lanes.remove(position, entry)
+    if call('ZREM', key.held, position .. entry) == 0 then return false end
+    local lane = open(string.sub(position, 1, -PLACE_DIGITS - 2))
+    change_waiting(lane, -1)
+    if lane.state.waiting == 0 then set_turn(lane) end
+    return true
   end
 
   -- Frees the permits of a job that came from a lane. One that never started gives `granted_at`.
@@ -109,21 +115,46 @@ do
     return call('ZRANGEBYLEX', key.turns, '[' .. gate .. '\0', '(' .. gate .. '\0' .. until_time, 'LIMIT', 0, most)
   end
 
+  local function lane_of(gate, turn)
+    return open(gate .. '\0' .. string.sub(turn, #gate + TIME_DIGITS + PLACE_DIGITS + 2))
+  end
+
+  -- Makes up to `most` lanes due now, of those whose turns come after `after`. Returns the last turn, and how many are left.
+  function lanes.review(gate, after, most)
+    local last = '(' .. gate .. '\1'
+    after = after or gate .. '\0' .. string.format('%013d', now + 1)
+    for _, turn in ipairs(call('ZRANGEBYLEX', key.turns, '(' .. after, last, 'LIMIT', 0, most)) do
+      lane_of(gate, turn).state.turn, after = string.format('%013d%016d', now, next_place(1)), turn
+    end
+    return after, call('ZLEXCOUNT', key.turns, '(' .. after, last)
+  end
+
   local function note_pulled(keeper, limit, pulled, permits)
     if permits then keeper.state.running = keeper.state.running + pulled end
-    limits.note_starts(keeper.state, limit.rate, pulled)
+    limits.note_starts(keeper.state, limit, pulled)
+  end
+
+  -- A key is remembered until its starts lapse, and the handler's own jobs may have made it up.
+  local function charge_for_key(lane, expiry)
+    local handler, before = string.match(lane.gate, '^handler:([^:]*)'), lane.state.charged_until
+    if expiry == before or not handler then return end
+    local charge = { handler = handler, kind = 'results', bytes = -BYTES_PER_KEY - 2 * #lane.key, at = before }
+    if before and before > now then storage.add(charge) end
+    charge.bytes, charge.at, lane.state.charged_until = -charge.bytes, expiry, expiry
+    if expiry then storage.add(charge) end
   end
 
   -- Returns how many it moved.
   local function pull_from_lane(lane, share, limit, delivery)
     local keeper = keeper_of_key(lane)
     share = math.min(share, lane.state.waiting, (limits.allowance(keeper.state, limit)))
-    local members = gather(share, function(offset, asked)
-      return call('ZRANGEBYLEX', key.held, '[' .. lane.name .. '\0', '(' .. lane.name .. '\1', 'LIMIT', offset, asked)
+    local first, past_last = '[' .. lane.name .. '\0', '(' .. lane.name .. '\1'
+    local members = gather_in_runs(share, lane.state.largest or math.huge, function(offset, count)
+      return call('ZRANGEBYLEX', key.held, first, past_last, 'LIMIT', offset, count)
     end)
     for _, member in ipairs(members) do
       pulled_members[#pulled_members + 1] = member
-      delivery.entries[#delivery.entries + 1] = lanes.entry_of(lane.name, member)
+      delivery.entries[#delivery.entries + 1] = string.sub(member, #lane.name + PLACE_DIGITS + 2)
       delivery.origins[#delivery.entries] = lane.name
     end
     -- A count with no jobs behind it, as after someone deletes `held`, must not keep the lane due for ever.
@@ -159,9 +190,11 @@ do
     local turns = due_turns(gate, string.format('%013d', now + 1), most)
     for index, turn in ipairs(turns) do
       if budget.bytes <= 0 or pulled == most then break end
-      local lane = open(gate .. '\0' .. string.sub(turn, #gate + TIME_DIGITS + PLACE_DIGITS + 2))
+      local lane = lane_of(gate, turn)
       local share = math.floor(math.max((most - pulled) / (#turns - index + 1), most * TURN_SHARE, 1))
-      pulled = pulled + pull_from_lane(lane, math.min(share, most - pulled), given.per_key, delivery)
+      if lane.key ~= '\1' and lane.key ~= '\2' then
+        pulled = pulled + pull_from_lane(lane, math.min(share, most - pulled), given.per_key, delivery)
+      end
     end
     for name, keeper in pairs(keepers) do
       note_pulled(keeper, given[name], pulled, delivery.permits and name ~= 'ceiling')
@@ -186,6 +219,7 @@ do
     local old_turns, new_turns, kept, gone = {}, {}, {}, {}
     for _, lane in ipairs(changed) do
       local state = lane.state
+      charge_for_key(lane, state.starts and state.window >= CHARGED_WINDOWS_FROM and state.starts[#state.starts - 1] or nil)
       if state.turn ~= lane.old_turn then
         old_turns[#old_turns + 1] = lane.old_turn and lane.gate .. '\0' .. lane.old_turn .. lane.key
         if state.turn then new_turns[#new_turns + 1], new_turns[#new_turns + 2] = '0', lane.gate .. '\0' .. state.turn .. lane.key end
@@ -217,7 +251,12 @@ do
     end
     count('held', held_change)
     count('gates_opened', opened_change)
-    lanes.gates_opened, gate_changes = lanes.gates_opened + opened_change, {}
+    gates_opened, gate_changes = gates_opened + opened_change, {}
+  end
+
+  -- A worker knows the gates that it holds jobs at. One that it puts a job back at, it may have seen empty and forgotten.
+  function lanes.gates_knowingly_opened()
+    return has_put_back and 0 or gates_opened
   end
 
   on_commit(function()

@@ -16,27 +16,21 @@ function list.adopt(entries)
   call_with_all('LPUSH', key.processing, entries)
 end
 
-function list.oldest_of(name)
-  return function(offset, asked) return reversed(call('LRANGE', name, -offset - asked, -offset - 1)) end
-end
-
-list.peek_ready, list.peek_processing = list.oldest_of(key.ready), list.oldest_of(key.processing)
-
 function list.take(most)
-  local entries = gather(most, list.peek_ready)
-  if #entries > 0 then
-    list.adopt(entries)
-    call('LTRIM', key.ready, 0, -#entries - 1)
-  end
-  return entries, {}
+  local ready, processing = key.ready, key.processing
+  return gather(most, function() return call('RPOPLPUSH', ready, processing) end), {}
 end
 
--- Rewrites the `size` entries at one end of `processing` without those in `doomed`, a count by entry.
+function list.pop_oldest(name, most)
+  return gather(most, function() return call('RPOP', name) end)
+end
+
+-- Rewrites up to `size` entries at one end of `processing` without those in `doomed`, a count by entry.
 local function cut_end(doomed, size, at_head)
-  local window = at_head and call('LRANGE', key.processing, 0, size - 1) or call('LRANGE', key.processing, -size, -1)
-  local kept = {}
-  for i = 1, #window do
-    local entry = window[i]
+  local pop, kept = at_head and 'LPOP' or 'RPOP', {}
+  -- The size of what PHP workers have is not known.
+  local largest = call('LLEN', key.processing) == tonumber(meta.owned) and LARGE_BYTES or math.huge
+  for _, entry in ipairs(gather_in_runs(size, largest, function(_, count) return call(pop, key.processing, count) end)) do
     local twins = doomed[entry]
     if twins then
       doomed[entry] = twins > 1 and twins - 1 or nil
@@ -44,13 +38,7 @@ local function cut_end(doomed, size, at_head)
       kept[#kept + 1] = entry
     end
   end
-  if at_head then
-    call('LTRIM', key.processing, size, -1)
-    call_with_all('LPUSH', key.processing, reversed(kept))
-  else
-    call('LTRIM', key.processing, 0, -size - 1)
-    call_with_all('RPUSH', key.processing, kept)
-  end
+  call_with_all(at_head and 'LPUSH' or 'RPUSH', key.processing, reversed(kept))
 end
 
 -- LREM scans the list once per entry. A delivery lies close together, so cutting it out at once is far cheaper.

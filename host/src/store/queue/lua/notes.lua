@@ -12,6 +12,7 @@ end
 function notes.refund_checkpoint(uid, handler)
   local bytes = notes.charge_for_checkpoint(uid, call('HSTRLEN', key.checkpoints, uid))
   if handler then storage.add({ handler = handler, kind = 'checkpoints', bytes = -bytes }) end
+  if handler then room.take(-bytes, 'checkpoints') end
   return handler and bytes or 0
 end
 

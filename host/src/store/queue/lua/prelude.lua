@@ -79,27 +79,48 @@ local function reversed(values)
   return result
 end
 
--- Bytes that this call may still read. One entry over it is allowed, or a large one would never move.
-local budget = { bytes = 1048576 }
+-- Bytes that this step of the script may still read. One entry over it is allowed, or a large one would never move.
+local budget = {}
+function budget.renew() budget.bytes = 1048576 end
+budget.renew()
 
--- Collects up to `most` values from `read(offset, count)`. Sizes are not known in advance, so reads start
--- small and stay small while the values are large.
+-- Collects `read(0)`, `read(1)` and so on, until there is none or it has `most`. A size is known only once the value has been
+-- read, so only reading one at a time keeps to the budget.
 local function gather(most, read)
-  local values, size, step, largest = {}, 0, 1, 1
-  while size < most and budget.bytes > 0 do
-    local asked = math.min(step, most - size)
-    local found = read(size, asked)
-    for i = 1, #found do
-      local length = #found[i]
-      values[size + i] = found[i]
-      budget.bytes = budget.bytes - length
-      if length > largest then largest = length end
-    end
-    size = size + #found
-    if #found < asked then break end
-    step = math.min(step * 4, 64, math.ceil(budget.bytes / largest))
+  local values, bytes = {}, budget.bytes
+  for offset = 0, most - 1 do
+    local value = bytes > 0 and read(offset)
+    if not value then break end
+    values[offset + 1], bytes = value, bytes - #value
+  end
+  budget.bytes = bytes
+  return values
+end
+
+-- The same, and faster, where no value is known to be over `largest` bytes. `read(offset, count)` returns an array.
+local function gather_in_runs(most, largest, read)
+  local values = {}
+  while #values < most and budget.bytes > 0 do
+    local asked = math.min(most - #values, math.max(1, math.floor(budget.bytes / largest)))
+    local run = read(#values, asked) or {}
+    for _, value in ipairs(run) do values[#values + 1], budget.bytes = value, budget.bytes - #value end
+    if #run < asked then break end
   end
   return values
+end
+
+local function opens_with_uid(entry)
+  return string.find(entry, '^{"uid":"[^"]')
+end
+
+-- A due time past this, in seconds, is thousands of years off, and was surely meant in milliseconds.
+local function count_misdated()
+  return exists.delayed and call('ZCOUNT', key.delayed, 1e11, '(+inf') or 0
+end
+
+-- Keeps a stored time within what a reply can carry: cjson writes large numbers with an exponent.
+local function within_an_hour(time)
+  return math.max(0, math.min(math.ceil(time), now + 3600000))
 end
 
 -- Lua hashes every string that it makes, so a script's time goes with the bytes that it touches.

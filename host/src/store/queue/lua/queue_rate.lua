@@ -10,7 +10,7 @@ do
   end
 
   function queue_rate.note_taken(taken)
-    limits.note_starts(state, queue_rate.rate, taken)
+    limits.note_starts(state, queue_rate, taken)
     call('HSET', key.meta, 'rate_state', cmsgpack.pack(state))
   end
 

@@ -2,14 +2,15 @@
 -- Called until it is done, this leaves them in their first order.
 --
 -- consumer  whose entries to return
--- crashed   whether someone else asks, which needs an expired lease and makes each entry a suspect
+-- expired   whether to do it only if the lease has run out
+-- blame     whether each entry becomes a suspect
 --
 -- Returns { entries returned, whether more remain }.
 
 local ENTRIES_PER_CALL, SUSPECT_FOR_SECONDS = 256, 7 * 86400
 
 local expiry = tonumber(call('ZSCORE', key.leases, request.consumer))
-if not expiry or (request.crashed and expiry >= now) then return { 0, 0 } end
+if not expiry or (request.expired and expiry >= now) then return { 0, 0 } end
 
 write_even_if_full()
 call('ZADD', key.leases, 0, request.consumer)
@@ -35,7 +36,7 @@ for _, token in ipairs(reversed(newest_first)) do
   local entry, origin = reservations.finish(token[1], token[2])
   entry = reservations.with_uid(entry, token[1], token[2])
   reservations.put_back(entry, origin)
-  if request.crashed then
+  if request.blame then
     local digest = redis.sha1hex(entry)
     crashes[#crashes + 1] = digest
     crashes[#crashes + 1] = (tonumber(call('HGET', key.crashes, digest)) or 0) + 1

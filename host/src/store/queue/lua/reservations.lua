@@ -5,16 +5,12 @@ do
   local owned = reservations.owned
   local opened, removed, removed_ids, returning, spent_fields = {}, {}, {}, {}, {}
 
-  local function opens_with_uid(entry)
-    return string.find(entry, '^{"uid":"[^"]')
-  end
-
   function reservations.save(sequence, delivery)
     local entries, stored, large = delivery.entries, {}, 0
     for slot = 1, #entries do
       local entry = entries[slot]
       if #entry > LARGE_BYTES then
-        call('HSET', owned, deliveries.large_field(sequence, slot), entry)
+        call('HSET', owned, deliveries.place(sequence, slot), entry)
         entry, large = #entry, large + 1
       end
       stored[slot] = entry
@@ -60,7 +56,7 @@ do
     local delivery = reservations.delivery(sequence)
     local entry = delivery and delivery.entries[slot]
     if not entry then return end
-    if type(entry) == 'number' then spent_fields[#spent_fields + 1] = deliveries.large_field(sequence, slot) end
+    if type(entry) == 'number' then spent_fields[#spent_fields + 1] = deliveries.place(sequence, slot) end
     entry = deliveries.entry(owned, sequence, slot, entry)
     delivery.entries[slot] = false
     removed[#removed + 1] = entry
@@ -95,7 +91,7 @@ do
   function reservations.with_uid(entry, sequence, slot)
     local field = field_for_uid(entry)
     if not field then return entry end
-    local uid = request.consumer .. string.format('%012x%04x', sequence, slot)
+    local uid = deliveries.spare_uid(request.consumer, sequence, slot)
     return '{"' .. field .. '":"' .. uid .. '",' .. string.sub(entry, string.find(entry, '{', 1, true) + 1)
   end
 

@@ -1,6 +1,6 @@
 -- The half of an exchange that reserves jobs.
 --
--- pulls       [{ gate, most, limits }, …]: gates to take held jobs from
+-- pulls       [{ gate, most, limits, since }, …]: gates to take held jobs from; `since` is when their handler was made
 -- most        how many jobs to reserve in all, of which `most_ready` may come from `ready`
 -- look_ahead  how many more to take from `ready`, which the worker expects to hold
 
@@ -11,18 +11,15 @@ do
 
   local function first_due()
     local score = call('ZRANGE', key.delayed, 0, 0, 'WITHSCORES')[2]
-    -- The bounds keep a producer's `inf` within what JSON can carry.
-    return score and math.max(0, math.min(math.ceil(tonumber(score) * 1000 - 0.01), now + 3600000))
+    return score and within_an_hour(tonumber(score) * 1000 - 0.01)
   end
 
   -- Moves due entries to `ready`. Returns when the next one is due.
   local function promote()
     local due = exists.delayed and first_due()
     if not due or due > now then return due end
-    local until_now = string.format('%.3f', now / 1000)
-    local entries = gather(PROMOTIONS_PER_CALL, function(offset, asked)
-      return call('ZRANGEBYSCORE', key.delayed, '-inf', until_now, 'LIMIT', offset, asked)
-    end)
+    local most = math.min(PROMOTIONS_PER_CALL, call('ZCOUNT', key.delayed, '-inf', string.format('%.3f', now / 1000)))
+    local entries = gather(most, function(rank) return call('ZRANGE', key.delayed, rank, rank)[1] end)
     if #entries > 0 then
       driver.append(entries)
       call('ZREMRANGEBYRANK', key.delayed, 0, #entries - 1)
@@ -33,7 +30,9 @@ do
   local function pull_held(reply, delivery)
     -- Only a limit on concurrency needs to hear of a job's end.
     for _, pull in ipairs(request.pulls) do
-      for _, limit in pairs(pull.limits) do delivery.permits = delivery.permits or limit.concurrent ~= nil end
+      for _, limit in pairs(pull.limits) do
+        delivery.permits, limit.since = delivery.permits or limit.concurrent ~= nil, pull.since
+      end
     end
     for _, pull in ipairs(meta.paused and {} or request.pulls) do
       local most = math.min(pull.most, request.most - #delivery.entries, MOST_PULLED - #delivery.entries)
@@ -41,6 +40,7 @@ do
       reply.gates[pull.gate] = { pulled = pulled, next_turn = not_before }
     end
     driver.adopt(delivery.entries)
+    reply.lanes = delivery.origins[1] and delivery.origins
     commit()
     for gate, state in pairs(reply.gates) do
       local turn = lanes.next_turn(gate)
@@ -65,12 +65,13 @@ do
 
   -- Returns the entries.
   function reserve.all(reply)
-    local delivery, bytes = { at = now, entries = {}, origins = {}, ids = {}, permits = false }, budget.bytes
+    local delivery = { at = now, entries = {}, origins = {}, ids = {}, permits = false }
+    budget.renew()
     reply.next_due, reply.next_release = promote(), room.release()
-    budget.bytes = bytes
+    budget.renew()
     if #request.pulls > 0 then pull_held(reply, delivery) end
     -- One handler's large entries must not keep `ready` from being read.
-    budget.bytes = bytes
+    budget.renew()
     -- What was not pulled only for the limit on one call still comes before `ready`.
     local most = #delivery.entries == MOST_PULLED and 0 or math.min(request.most - #delivery.entries, request.most_ready)
     take_ready(reply, most + request.look_ahead, delivery)

@@ -3,13 +3,16 @@
 -- name     the schedule
 -- define   its JSON; remove: true to delete it
 -- tick     the time that the caller saw it due at; whoever gets here first with it enqueues `jobs`
+-- seen     its JSON as the caller read it, without which a tick or a removal does nothing
 -- next     when it is next due
 -- channel  where workers listen
 --
 -- Returns 0 if the schedule, or the tick, was no longer there.
 
 local stored = call('HGET', key.schedules, request.name)
-if request.remove then
+if stored and request.seen and stored ~= request.seen then
+  return 0
+elseif request.remove or not (stored or request.define) then
   call('ZREM', key.schedule_times, request.name)
   return call('HDEL', key.schedules, request.name)
 elseif request.define then

@@ -9,21 +9,9 @@
 
 local settle = {}
 do
-  local totals, forwarded, still_suspect, actions = { done = 0, failed = 0, cancelled = 0 }, {}, {}, {}
+  local forwarded, still_suspect, actions = {}, {}, { cancel = endings.cancel }
 
-  local function end_for_good(ending, total, in_batch)
-    if total then totals[total] = totals[total] + 1 end
-    batches.count_in(ending.batch, in_batch)
-    if ending.unique and call('HGET', key.unique, ending.unique) == ending.uid then
-      call('HDEL', key.unique, ending.unique)
-    end
-    local result = ending.result
-    if result then call('SET', KEYS[result.key], ARGV[result.value], 'PX', whole(result.keep)) end
-  end
-
-  function actions.ack(ending) end_for_good(ending, 'done', 'done') end
-
-  function actions.cancel(ending) end_for_good(ending, 'cancelled', 'failed') end
+  function actions.ack(ending) endings.apply(ending, 'done', 'done') end
 
   function actions.release(ending) enqueue.job(ending.again) end
 
@@ -31,9 +19,16 @@ do
     if room.is_full then room.set_aside(ARGV[ending.again.entry]) else enqueue.job(ending.again) end
   end
 
+  function actions.claim_key(ending, _, origin)
+    if not origin then queue_rate.refund(reservations.delivery(ending.sequence).at) end
+    local holder = enqueue.job(ending.again)
+    -- The result of a job that was pushed twice is for the copy that runs.
+    if holder then endings.apply(holder == ending.uid and {} or ending, 'cancelled') end
+  end
+
   function actions.forward(ending, entry)
     forwarded[#forwarded + 1] = entry
-    end_for_good(ending, nil, 'done')
+    endings.apply(ending, nil, 'done')
   end
 
   function actions.discard(ending, entry)
@@ -46,7 +41,7 @@ do
     call('HSET', key.dead_entries, id, entry)
     call('ZADD', key.dead_order, whole(now), id)
     call('ZINCRBY', key.dead_causes, 1, ending.cause)
-    end_for_good(ending, 'failed', 'failed')
+    endings.apply(ending, 'failed', 'failed')
   end
 
   function actions.hold(ending, entry)
@@ -62,11 +57,10 @@ do
 
   local function ack_all(sequence, slots)
     if not exists.crashes and reservations.ack_whole(sequence, #slots) then
-      totals.done = totals.done + #slots
-      return
+      return endings.count('done', #slots)
     end
     for _, slot in ipairs(slots) do
-      if reservations.finish(sequence, slot) then totals.done = totals.done + 1 end
+      if reservations.finish(sequence, slot) then endings.count('done', 1) end
     end
   end
 
@@ -75,7 +69,10 @@ do
     local size = needs and reservations.size(ending.sequence, ending.slot)
     if not size then return end
     local refusal = needs.quota and storage.refusal(needs.handler, needs.charged, needs.quota)
-    return refusal or (not room.take(needs.bytes - size) and 'redis_is_full')
+    if refusal then return refusal end
+    local growth, only_result = needs.bytes - size, not (ending.jobs or ending.batches or ending.letter) and ending.result
+    local expires_at = growth > 0 and only_result and now + only_result.keep
+    return not room.take(growth, expires_at and 'results' or 'jobs', expires_at) and 'redis_is_full'
   end
 
   local function apply(ending)
@@ -94,28 +91,49 @@ do
     call_with_all('HDEL', key.crashes, cleared)
   end
 
+  -- The notes under the uid of a withdrawn job may be those of a later job, so nothing that it reports or settles touches them.
+  local function disregard(withdrawn, not_ended)
+    local reports = as_map(request.progress)
+    for _, uid in pairs(withdrawn) do reports[uid] = nil end
+    request.progress = {}
+    for uid, report in pairs(reports) do
+      table.insert(request.progress, uid)
+      table.insert(request.progress, report)
+    end
+    local function settled(sequence, slot)
+      local place = deliveries.place(sequence, slot)
+      local uid = withdrawn[place]
+      if uid then not_ended[uid], withdrawn[place] = true, nil end
+    end
+    for _, group in ipairs(request.acks) do
+      for _, slot in ipairs(group[2]) do settled(group[1], slot) end
+    end
+    for _, ending in ipairs(request.ends) do settled(ending.sequence, ending.slot) end
+    deliveries.set_withdrawn(reservations.owned, withdrawn)
+  end
+
   local function update_notes(not_ended)
     call_with_all('HSET', key.progress, request.progress)
     if not (exists.checkpoints or exists.progress or exists.cancelled or #request.progress > 0) then return end
     local ended = {}
     for _, uid in ipairs(cjson.decode(ARGV[request.ended])) do
-      if not not_ended[uid] then ended[#ended + 1] = uid end
+      if not_ended[uid] then not_ended[uid] = nil else ended[#ended + 1] = uid end
     end
     notes.forget(ended)
   end
 
   -- Returns why each refused end was refused, by its index.
-  function settle.all()
-    local refusals, refused_uids = {}, {}
+  function settle.all(withdrawn)
+    local refusals, not_ended = {}, {}
+    if withdrawn then disregard(withdrawn, not_ended) end
     for _, group in ipairs(request.acks) do ack_all(group[1], group[2]) end
     for index, ending in ipairs(request.ends) do
       local refusal = refusal_of(ending)
-      if refusal then refusals[tostring(index)], refused_uids[ending.uid] = refusal, true else apply(ending) end
+      if refusal then refusals[tostring(index)], not_ended[ending.uid] = refusal, true else apply(ending) end
     end
     if request.forward then call_with_all('LPUSH', KEYS[request.forward], forwarded) end
     if exists.crashes then clear_suspects() end
-    update_notes(refused_uids)
-    for name, change in pairs(totals) do count(name, change) end
+    update_notes(not_ended)
     return refusals
   end
 end

@@ -31,7 +31,7 @@ do
     if not accounts[handler] then
       local packed = exists.stored and call('HGET', key.stored, handler)
       local stored = packed and cmsgpack.unpack(packed) or { {}, {}, 0, 0, now }
-      local account = { checkpoints = stored[3], letters = stored[4], totals = {} }
+      local account = { stored = stored, checkpoints = stored[3], letters = stored[4], totals = {} }
       -- At `idle_at` the queue had no job that was due, and at `empty_at` none at all.
       local jobs = stored[5] < (tonumber(meta.empty_at) or 0) and {} or stored[1]
       account.jobs = read_ledger(jobs, math.max(now - JOBS_LAPSE_AFTER, tonumber(meta.idle_at) or 0))
@@ -100,6 +100,7 @@ do
         call('HDEL', key.stored, handler)
       else
         local stored = { flat(account.jobs), flat(account.results), account.checkpoints, account.letters, now }
+        for i = #stored + 1, #account.stored do stored[i] = account.stored[i] end
         call('HSET', key.stored, handler, cmsgpack.pack(stored))
       end
     end

@@ -18,7 +18,7 @@ local function stream_driver()
     return ours, all
   end
 
-  local function entry_of_message(message)
+  function driver.entry_of(message)
     return as_map(message[2]).entry or cjson.encode(message[2])
   end
 
@@ -48,22 +48,19 @@ local function stream_driver()
 
   -- Also returns the id of each entry that came from the stream, by its index.
   function driver.take(most)
-    local entries, ids = gather(most, list.peek_ready), {}
+    local entries, ids = list.pop_oldest(key.ready, most), {}
     local first = #entries
-    if first > 0 then call('LTRIM', key.ready, 0, -first - 1) end
     if not groups() then
       call('XGROUP', 'CREATE', key.stream, GROUP, 0, 'MKSTREAM')
       exists.stream = true
       count('delivered', -(tonumber(meta.delivered) or 0))
     end
-    gather(most - first, function(_, asked)
-      local read, found = call('XREADGROUP', 'GROUP', GROUP, GROUP, 'COUNT', asked, 'STREAMS', key.stream, '>'), {}
-      for i, message in ipairs(read and read[1][2] or {}) do
-        found[i] = entry_of_message(message)
-        entries[#entries + 1] = found[i]
-        ids[#entries] = message[1]
-      end
-      return found
+    gather(most - first, function()
+      local read = call('XREADGROUP', 'GROUP', GROUP, GROUP, 'COUNT', 1, 'STREAMS', key.stream, '>')
+      if not read then return end
+      local message, slot = read[1][2][1], #entries + 1
+      entries[slot], ids[slot] = driver.entry_of(message), message[1]
+      return entries[slot]
     end)
     count('delivered', #entries - first)
     -- With nothing unread the count is known, whatever a producer's own trimming has done to it.
@@ -99,27 +96,6 @@ local function stream_driver()
 
   function driver.processing_count()
     return tonumber(meta.owned) or 0
-  end
-
-  -- A stream has no offsets, so a reader goes on from `driver.peeked_to`.
-  function driver.peek_ready(offset, asked)
-    local entries = driver.peeked_to and {} or list.peek_ready(offset, asked)
-    if #entries == asked then return entries end
-    local after = driver.peeked_to or driver.cursor()
-    for _, message in ipairs(call('XRANGE', key.stream, '(' .. after, '+', 'COUNT', asked - #entries)) do
-      entries[#entries + 1], driver.peeked_to = entry_of_message(message), message[1]
-    end
-    return entries
-  end
-
-  local seen_owned = {}
-  function driver.peek_processing(offset, asked)
-    if #seen_owned == 0 then
-      for _, consumer in ipairs(request.consumers) do
-        deliveries.each_entry(KEYS[consumer.key], function(entry) seen_owned[#seen_owned + 1] = entry end, request.skip + request.most)
-      end
-    end
-    return { unpack(seen_owned, offset + 1, math.min(offset + asked, #seen_owned)) }
   end
 
   return driver

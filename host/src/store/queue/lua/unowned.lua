@@ -1,33 +1,27 @@
--- Finds, in one stretch of `processing`, the entries that no jobcell worker owns, and may return them to `ready`.
+-- Of some entries that were in `processing` and that no consumer owned when the caller read them, finds those that still are so.
 --
--- consumers    [{ id, key }, …]: each consumer that the caller knows of
--- skip    how many entries at the head of `processing` the caller has already seen
--- return  whether to move them
+-- entries    blobs
+-- consumers  [{ id, key, sequence }, …]: each that the caller knows of, and its last exchange before the caller read it
+-- return     whether to move them to the front of `ready`
 --
--- Returns nil if a consumer has started that the caller does not know of, and otherwise { next skip or -1, entries }.
-
-local ENTRIES_PER_CALL = 1000
+-- Returns nil if a consumer has started that the caller does not know of, and otherwise the entries' indexes, from 0.
 
 if #request.consumers ~= call('ZCARD', key.leases) then return nil end
 local is_owned = {}
 for _, consumer in ipairs(request.consumers) do
   if not call('ZSCORE', key.leases, consumer.id) then return nil end
-  deliveries.each_entry(KEYS[consumer.key], function(entry) is_owned[entry] = true end, math.huge)
+  -- A large entry is told by its size alone, which errs on the side of leaving it.
+  deliveries.each(KEYS[consumer.key], consumer.sequence + 1, 0, function(_, _, stored) is_owned[stored] = true end)
 end
 
-local stretch = gather(ENTRIES_PER_CALL, function(offset, asked)
-  return call('LRANGE', key.processing, request.skip + offset, request.skip + offset + asked - 1)
-end)
-local unowned = {}
-for _, entry in ipairs(reversed(stretch)) do
-  if not is_owned[entry] then unowned[#unowned + 1] = entry end
+if request['return'] then write_even_if_full() end
+local unowned, indexes = {}, {}
+for index, blob in ipairs(request.entries) do
+  local entry = ARGV[blob]
+  if not (is_owned[entry] or is_owned[#entry]) and call('LPOS', key.processing, entry, 'RANK', -1) then
+    if request['return'] then call('LREM', key.processing, -1, entry) end
+    unowned[#unowned + 1], indexes[#indexes + 1] = entry, index - 1
+  end
 end
-
-local seen = request.skip + #stretch
-if request['return'] then
-  write_even_if_full()
-  list.put_back(unowned)
-  list.remove(unowned)
-  seen = seen - #unowned
-end
-return { seen < list.processing_count() and seen or -1, unowned }
+if request['return'] then list.put_back(unowned) end
+return indexes

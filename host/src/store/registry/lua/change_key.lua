@@ -4,11 +4,15 @@
 -- ARGV     the request, the key, and the value or the increment
 -- action   set, delete or increment
 -- per_key  what a key costs besides its own bytes and its value's
+-- deadline  when the worker's lease runs out, which on a Cluster cannot be read from here
 --
--- Returns "done", "over quota", "not a count", or the new count.
+-- Returns nil past the deadline, and otherwise "done", "over quota", "not a count", or the new count.
 
 local call, request, store, name = redis.call, cjson.decode(ARGV[1]), KEYS[1], ARGV[2]
 local LONGEST_COUNT = 19
+
+local time = call('TIME')
+if time[1] * 1000 + time[2] / 1000 >= request.deadline then return nil end
 
 local function cost()
   if call('HEXISTS', store, name) == 0 then return 0 end

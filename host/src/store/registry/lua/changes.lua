@@ -10,10 +10,17 @@ local reply = {
   records = {}, proposals = {},
 }
 
-local PAGE = 200
+local PAGE, bytes_left = 200, 1048576
 local changed = call('ZRANGEBYSCORE', KEYS[3], string.format('(%.0f', after), '+inf', 'WITHSCORES', 'LIMIT', 0, PAGE)
-for i = 1, #changed, 2 do reply.records[changed[i]] = call('HGET', KEYS[2], changed[i]) or '' end
-reply.reached = #changed == 2 * PAGE and tonumber(changed[#changed]) or reply.revision
+reply.reached = reply.revision
+for i = 1, #changed, 2 do
+  local record = call('HGET', KEYS[2], changed[i]) or ''
+  reply.records[changed[i]], bytes_left = record, bytes_left - #record
+  if bytes_left <= 0 or i + 1 == 2 * PAGE then
+    reply.reached = tonumber(changed[i + 1])
+    break
+  end
+end
 
 local proposals = call('HGETALL', KEYS[4])
 for i = 1, #proposals, 2 do reply.proposals[proposals[i]] = proposals[i + 1] end

@@ -21,8 +21,8 @@ use crate::share::HandlerId;
 const FLEETS: u64 = 40;
 const STEP: Duration = Duration::from_millis(25);
 const EXCHANGES_PER_STEP: usize = 10;
-/// For a handler with small jobs, that holds nothing.
-const LONGEST_WAIT_TO_START: Duration = Duration::from_secs(3);
+/// For a handler with small jobs, that holds nothing. It may wait a second for each of the three pools in turn.
+const LONGEST_WAIT_TO_START: Duration = Duration::from_millis(3500);
 /// For any handler to have no job running, which is longest for a huge one behind other huge ones.
 const LONGEST_IDLE: Duration = Duration::from_secs(120);
 const LONGEST_RUN: Duration = Duration::from_hours(2);
@@ -106,6 +106,7 @@ impl Worker {
             crashes: 0,
             interruptions: job.interruptions,
             is_cancelled: false,
+            is_in_wrong_lane: false,
         }));
         let admissions = self.scheduler.admit(0, &reply, &candidates, Duration::ZERO, self.now);
         for ((job, _), admission) in jobs.into_iter().zip(admissions) {

@@ -30,14 +30,14 @@ impl Queue {
     /// Gives each job with the index of the pull that took it.
     pub fn exchange(&mut self, request: FetchRequest) -> (Reply, Vec<(Job, Option<usize>)>) {
         let (mut reply, mut jobs, mut bytes) = (Reply::default(), Vec::new(), 0);
-        let mut take = |from: &mut VecDeque<Job>, most: usize| {
+        let take = |from: &mut VecDeque<Job>, most: usize, bytes: &mut usize| {
             let next =
-                || from.pop_front_if(|_| bytes < BYTES_PER_REPLY).inspect(|job| bytes += job.handler.entry_bytes);
+                || from.pop_front_if(|_| *bytes < BYTES_PER_REPLY).inspect(|job| *bytes += job.handler.entry_bytes);
             Vec::from_iter(std::iter::from_fn(next).take(most))
         };
         for (index, pull) in request.pulls.iter().enumerate() {
             let lane = self.lanes.entry(pull.gate.clone()).or_default();
-            let pulled = take(lane, pull.most.min(request.most - jobs.len()));
+            let pulled = take(lane, pull.most.min(request.most - jobs.len()), &mut bytes);
             let next_turn = (!lane.is_empty()).then_some(0);
             reply
                 .gates
@@ -45,7 +45,7 @@ impl Queue {
             jobs.extend(pulled.into_iter().map(|job| (Job { origin: Some(pull.gate.clone()), ..job }, Some(index))));
         }
         let most = (request.most - jobs.len()).min(request.most_ready) + request.look_ahead;
-        jobs.extend(take(&mut self.ready, most).into_iter().map(|job| (Job { origin: None, ..job }, None)));
+        jobs.extend(take(&mut self.ready, most, &mut 0).into_iter().map(|job| (Job { origin: None, ..job }, None)));
         (reply.ready, reply.request) = (self.ready.len() as u64, request);
         (reply, jobs)
     }
