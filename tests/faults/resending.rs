@@ -1,5 +1,8 @@
 //! Every write is safe to send twice, and a worker that has lost its jobs writes nothing.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
 use rustix::process::Signal;
 
 use super::*;
@@ -78,14 +81,20 @@ fn a_worker_that_wakes_after_its_lease_cannot_write_to_the_store() {
     let proxy = Proxy::to(&stage.redis);
     let mut paused = stage.worker(&format!("--lease 2s --redis {}", proxy.url()));
     stage.run(r#"push a '[{"increment":["other",1]}]' --wait"#).ok();
-    // Its write is lost on the way, and is sent again once its connection is seen to be closed.
-    proxy.hold_at(|command| String::from_utf8_lossy(command).contains(r#""action":"increment""#));
+    // Its write is held up on the way. It arrives late, and is also sent again once its connection is seen to be closed.
+    let (keep, kept) = std::sync::mpsc::channel();
+    proxy.hold_at(move |command| {
+        String::from_utf8_lossy(command).contains(r#""action":"increment""#) && keep.send(command.to_vec()).is_ok()
+    });
     stage.push("a", json!([{ "increment": ["n", 1] }]));
     until("the write", || proxy.has_cut());
     paused.signal(Signal::STOP);
     let _heir = stage.worker("--lease 1s");
     stage.ends_with(2, 0);
 
+    let mut late = TcpStream::connect(proxy.url().trim_start_matches("redis://")).unwrap();
+    late.write_all(&kept.recv().unwrap()).unwrap();
+    late.read_exact(&mut [0]).unwrap();
     proxy.cut_all();
     paused.signal(Signal::CONT);
     paused.logs("the lease was lost");
